@@ -1,0 +1,5 @@
+"""The default backend."""
+
+from arraybandits_backends.numpy.backend import NumpyBackend
+
+__all__ = ["NumpyBackend"]

@@ -1,0 +1,91 @@
+"""NumPy arrays on the host."""
+
+from contextlib import AbstractContextManager
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import expit
+
+from arraybandits.backend.protocols import Array, Backend, Factor, Shape
+from arraybandits.errors import BackendError
+from arraybandits_backends.numpy.triangular import TriangularFactor, cholesky
+
+
+class NumpyBackend(Backend):
+    name = "numpy"
+    xp: ClassVar[Any] = np  # It conforms to the standard, and costs less per call than a wrapper.
+
+    @staticmethod
+    def owns(kind: type) -> bool:
+        return issubclass(kind, np.ndarray)
+
+    @staticmethod
+    def device_of(array: Array) -> str:
+        return "cpu"
+
+    def open_device(self, name: str) -> tuple[Any, str]:
+        if name != "cpu":
+            raise BackendError(f"numpy has no device {name!r}")
+        return name, name
+
+    def to_numpy(self, array: Array) -> Any:
+        return np.asarray(array)
+
+    def is_ready(self, value: object) -> bool:
+        return type(value) is np.ndarray and value.dtype == self.dtype
+
+    def result(self, array: Array, like: object = None) -> Array:
+        return array.astype(np.float64, copy=False)
+
+    def take(self, array: Array, index: Array, axis: int = 0) -> Array:
+        return array.take(index, axis)
+
+    def read(self, *scalars: Array) -> list[float]:
+        return list(map(float, scalars))
+
+    def scope(self) -> AbstractContextManager[Any]:
+        return np.errstate(all="ignore")
+
+    def generator(self, entropy: np.random.Generator, given: object) -> Any:
+        return entropy
+
+    def normal(self, rng: Any, shape: Shape) -> Array:
+        return rng.standard_normal(shape, self.dtype)
+
+    def uniform(self, rng: Any, shape: Shape) -> Array:
+        return rng.random(shape, self.dtype)
+
+    def gamma(self, rng: Any, concentration: Array | float, shape: Shape) -> Array:
+        return rng.standard_gamma(concentration, shape, self.dtype)
+
+    def scatter_add(self, index: Array, values: Array, size: int) -> Array:
+        return np.bincount(index, values, size).astype(self.dtype, copy=False)
+
+    def expit(self, x: Array) -> Array:
+        return expit(x)
+
+    def at_most(self, x: Array, bound: float) -> Array:
+        return np.minimum(x, bound)
+
+    def at_least(self, x: Array, bound: float) -> Array:
+        return np.maximum(x, bound)
+
+    def largest(self, x: Array) -> float:
+        return float(x.max())
+
+    def squared_norm(self, x: Array) -> float:
+        if x.flags.c_contiguous:
+            return float(np.vdot(x, x))
+        return float(np.einsum(x, range(x.ndim), x, range(x.ndim), ()))  # vdot would copy.
+
+    def row_norms(self, rows: Array) -> Array:
+        return np.sqrt(np.einsum("...i,...i", rows, rows))
+
+    def cholesky(self, matrix: Array) -> Array:
+        return cholesky(matrix)
+
+    def factor(self, lower: Array) -> Factor:
+        return TriangularFactor(lower)
+
+    def triangularize(self, rows: Array) -> Array:
+        return np.linalg.qr(rows, mode="r")

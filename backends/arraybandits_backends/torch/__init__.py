@@ -1,0 +1,5 @@
+"""PyTorch tensors on any device."""
+
+from arraybandits_backends.torch.backend import TorchBackend
+
+__all__ = ["TorchBackend"]

@@ -1,0 +1,166 @@
+"""PyTorch tensors on any device."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import array_api_compat.torch
+import numpy as np
+import torch
+
+from arraybandits.backend.protocols import Array, Backend, Factor, Shape
+from arraybandits.errors import BackendError
+from arraybandits_backends.torch.triangular import TriangularFactor
+
+_NOTHING_TO_SUSPEND = nullcontext()
+
+
+class TorchBackend(Backend):
+    name = "torch"
+    xp = array_api_compat.torch
+
+    def __init__(self, device: str, dtype: str) -> None:
+        super().__init__(device, dtype)
+        if self.device.type != "cpu":
+            self.workspace = 2**26
+
+    @staticmethod
+    def owns(kind: type) -> bool:
+        return issubclass(kind, torch.Tensor | torch.Generator)
+
+    @staticmethod
+    def device_of(array: Array) -> str:
+        return str(array.device)
+
+    def open_device(self, name: str) -> tuple[Any, str]:
+        try:
+            device = torch.empty(0, device=name).device
+        except (AssertionError, RuntimeError) as error:
+            raise BackendError(f"torch cannot use the device {name!r}: {error}") from error
+        return device, str(device)
+
+    def device_memory(self) -> float:
+        if self.device.type == "cuda":
+            return float(torch.cuda.get_device_properties(self.device).total_memory)
+        return super().device_memory()
+
+    def to_numpy(self, array: Array) -> Any:
+        if array.dtype == torch.bfloat16:
+            array = array.float()  # NumPy has no such type.
+        return array.to_dense().numpy(force=True)
+
+    def is_ready(self, value: object) -> bool:
+        return (
+            type(value) is torch.Tensor
+            and value.dtype is self.dtype
+            and value.device == self.device
+            and value.layout is torch.strided
+        )
+
+    def asarray(self, values: Any) -> Array:
+        if isinstance(values, torch.Tensor):
+            return values.to(self.device, self.dtype)
+        # Always a copy: torch cannot wrap read-only or reversed NumPy arrays.
+        return torch.from_numpy(np.array(values, self.dtype_name, order="C")).to(self.device)
+
+    def indices(self, values: Any) -> Array:
+        return torch.from_numpy(np.array(values, np.int64)).to(self.device)
+
+    def cast(self, array: Array) -> Array:
+        if array.is_complex():
+            raise ValueError(f"Complex data not supported: a tensor has dtype {array.dtype}")
+        if array.layout is not torch.strided:
+            self.require(array.numel(), f"a tensor of shape {tuple(array.shape)}, made dense,")
+        return array.to(self.dtype).to_dense()
+
+    def result(self, array: Array, like: object = None) -> Array:
+        if isinstance(like, torch.Tensor) and like.dtype != self.dtype and like.is_floating_point():
+            huge = min(torch.finfo(like.dtype).max, self.huge)
+            return array.clamp(-huge, huge).to(like.dtype)
+        return array
+
+    def take(self, array: Array, index: Array, axis: int = 0) -> Array:
+        return array.index_select(axis, index)
+
+    def write(self, buffer: Array, index: Any, values: Array) -> None:
+        # Through .data, because a pending backward pass may hold other rows of this buffer,
+        # and would take a new version number for a change to them.
+        buffer.data[index] = values
+
+    def read(self, *scalars: Array) -> list[float]:
+        return torch.stack(scalars).tolist()
+
+    def scope(self) -> AbstractContextManager[Any]:
+        if torch.is_inference_mode_enabled() or torch.is_autocast_enabled(self.device.type):
+            return self._suspended_modes()
+        return _NOTHING_TO_SUSPEND
+
+    @contextmanager
+    def _suspended_modes(self) -> Iterator[None]:
+        # State made under inference mode could never be updated or differentiated through,
+        # and autocast would form a float32 precision matrix in half precision.
+        gradients = torch.is_grad_enabled()
+        with (
+            torch.inference_mode(False),
+            torch.set_grad_enabled(gradients),
+            torch.autocast(self.device.type, enabled=False),
+        ):
+            yield
+
+    def tracks_gradient(self, array: Array) -> bool:
+        return getattr(array, "requires_grad", False) and torch.is_grad_enabled()
+
+    def detach(self, array: Array) -> Array:
+        return array.detach() if getattr(array, "requires_grad", False) else array
+
+    def generator(self, entropy: np.random.Generator, given: object) -> Any:
+        if isinstance(given, torch.Generator) and given.device.type == self.device.type:
+            return given
+        return torch.Generator(self.device).manual_seed(int(entropy.integers(2**63)))
+
+    @staticmethod
+    def seed_from(generator: Any) -> int:
+        if not isinstance(generator, torch.Generator):
+            return Backend.seed_from(generator)
+        return int(torch.randint(2**62, (), generator=generator, device=generator.device))
+
+    def normal(self, rng: Any, shape: Shape) -> Array:
+        return torch.randn(shape, generator=rng, dtype=self.dtype, device=self.device)
+
+    def uniform(self, rng: Any, shape: Shape) -> Array:
+        return torch.rand(shape, generator=rng, dtype=self.dtype, device=self.device)
+
+    def gamma(self, rng: Any, concentration: Array | float, shape: Shape) -> Array:
+        # torch.distributions.Gamma calls this too, but takes no generator.
+        return torch._standard_gamma(self.zeros(*shape) + concentration, generator=rng)
+
+    def scatter_add(self, index: Array, values: Array, size: int) -> Array:
+        # Unlike index_add, this is deterministic on CUDA.
+        return self.zeros(size).index_put_((index,), values, accumulate=True)
+
+    def expit(self, x: Array) -> Array:
+        return torch.sigmoid(x)
+
+    def at_most(self, x: Array, bound: float) -> Array:
+        return x.clamp(max=bound)
+
+    def at_least(self, x: Array, bound: float) -> Array:
+        return x.clamp(min=bound)
+
+    def squared_norm(self, x: Array) -> float:
+        norm = float(torch.linalg.vector_norm(x.detach()))
+        return norm * norm
+
+    def cholesky(self, matrix: Array) -> Array:
+        lower, failed = torch.linalg.cholesky_ex(matrix)
+        lower.diagonal().masked_fill_(failed != 0, torch.nan)
+        return lower
+
+    def factor(self, lower: Array) -> Factor:
+        return TriangularFactor(lower)
+
+    def triangularize(self, rows: Array) -> Array:
+        return torch.linalg.qr(rows, mode="r").R
+
+    def solve(self, matrix: Array, vector: Array) -> Array:
+        return torch.linalg.solve_ex(matrix, vector).result

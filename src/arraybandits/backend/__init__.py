@@ -1,0 +1,1 @@
+"""What the library needs beyond the array API standard, and the registry of who provides it."""

@@ -1,0 +1,106 @@
+"""The interface between a Gaussian posterior and the storage of its precision matrix."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+from arraybandits.backend.protocols import Array, Backend, Factor
+
+#: Rows of a design matrix, in the coordinates of the precision that admitted them.
+#: They support ``shape``, ``T``, ``@``, slices of rows, one dense row as ``rows[i, :]``,
+#: and ``*`` by a number or a column.
+Rows: TypeAlias = Any
+
+#: A term Σ wᵢ xᵢ xᵢᵀ of a precision: rows, with one weight for all or one for each.
+Term: TypeAlias = tuple[Rows, Array | float]
+
+
+class Prior(NamedTuple):
+    """A Gaussian prior, as host arrays."""
+
+    n_features: int
+    #: A number, or one for each feature.
+    mean: Any
+    #: A number, the diagonal, or a dense or sparse matrix.
+    precision: Any
+
+
+class Precision(Factor, Protocol):
+    """An immutable, factored precision matrix: ``share`` times the prior's, plus data.
+
+    It acts on ``size`` coordinates. These may be only the features met so far, and in any
+    order; ``admit`` adds coordinates at the end, and never moves one.
+    """
+
+    backend: Backend
+    layout: "Layout"
+    prior: Prior
+    share: float
+    size: int
+    #: How many rows may wait beside the factor before refactoring is the cheaper choice.
+    row_budget: int
+    #: The smallest pivot of the factorisation, relative to its diagonal entry.
+    pivot: float
+    #: Whether the factor is the unique Cholesky factor, the same on every backend.
+    is_canonical: bool
+    #: Whether this is a diagonal so large that it must not be filled in for a few rows.
+    is_wide: bool
+
+    def admit(self, design: Any) -> tuple["Precision", Rows]:
+        """This precision with a coordinate for every feature in use, and the rows in them."""
+
+    def design(self, rows: Rows) -> Any:
+        """A copy of admitted rows, over all features again."""
+
+    def complete(self) -> "Precision":
+        """This precision with a coordinate for every feature."""
+
+    def to_features(self, vectors: Array) -> Array:
+        """Reorder the last axis from a complete precision's coordinates to the features."""
+
+    def from_features(self, vectors: Array) -> Array:
+        """The inverse of ``to_features``."""
+
+    def prior_mean(self, start: int) -> Array:
+        """The prior mean of the coordinates from ``start`` on."""
+
+    def entries(self, rows: Rows) -> Array:
+        """The numbers stored in the rows, as an array."""
+
+    def stack(self, blocks: Sequence[Rows]) -> Rows:
+        """Join blocks of rows, some of which may predate the latest coordinates."""
+
+    def times(self, vectors: Array) -> Array:
+        """Λx for each row x."""
+
+    def log_det(self) -> float: ...
+
+    def plus(self, terms: Sequence[Term], scale: float, top_up: float = 0.0) -> "Precision":
+        """Factor ``scale`` times this, plus ``top_up`` times the prior's, plus the terms."""
+
+    def matrix(self, terms: Sequence[Term], scale: float) -> Any:
+        """The same sum without factoring it, over all features."""
+
+    def export(self, rows: Rows | None) -> dict[str, Any]:
+        """This precision and some rows, as arrays and plain values."""
+
+
+class Layout(Protocol):
+    """One way to store rows and precisions: dense or sparse."""
+
+    name: str
+
+    def read(self, X: Any, backend: Backend) -> Any:
+        """A user's X as the design matrix that this layout's precisions admit."""
+
+    def start(self, prior: Prior, backend: Backend) -> Precision:
+        """The prior's precision."""
+
+    def explicit(
+        self, given: Prior, prior: Prior, share: float, backend: Backend
+    ) -> tuple[Precision, Array]:
+        """Factor a given Gaussian that holds ``share`` of the prior, and place its mean."""
+
+    def restore(
+        self, saved: dict[str, Any], prior: Prior, backend: Backend
+    ) -> tuple[Precision, Rows | None]:
+        """The inverse of ``Precision.export``."""

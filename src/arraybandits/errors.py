@@ -1,0 +1,25 @@
+"""The errors particular to this library. Plain bad input raises ``ValueError``."""
+
+from typing import Any
+
+
+class BackendError(TypeError, ValueError):
+    """An array belongs to another backend or device than the model, or a backend is missing."""
+
+
+class AccuracyError(ValueError):
+    """The posterior cannot be represented accurately in the model's floating-point type."""
+
+
+class ConvergenceError(ValueError):
+    """Newton's method did not reach the posterior mode."""
+
+
+def badly_scaled(diagonal: Any) -> AccuracyError:
+    """The error for a precision whose small eigenvalues are lost, given its diagonal."""
+    column = int(diagonal.argmax())
+    return AccuracyError(
+        f"the features are too large and too collinear for {diagonal.dtype}: column {column} has "
+        f"a weighted scale of {diagonal[column] ** 0.5:.3g}. Centre and scale the columns, "
+        "or strengthen the prior."
+    )

@@ -1,0 +1,1 @@
+"""The public models. Each validates its input, delegates, and shapes the result."""

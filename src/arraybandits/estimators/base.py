@@ -1,0 +1,228 @@
+"""What all estimators share: binding to a device, atomic updates, randomness and copying."""
+
+import threading
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
+
+from arraybandits.backend.protocols import Array, Backend
+from arraybandits.backend.registry import backend_of, destination, get_backend
+from arraybandits.backend.stream import Stream
+from arraybandits.inputs import parameters
+from arraybandits.inputs.arrays import on_host
+from arraybandits.inputs.columns import Columns
+
+
+class State(NamedTuple):
+    """All that a model has learned. An update builds a new one and swaps it in."""
+
+    backend: Backend
+    columns: Columns
+    posterior: Any
+    #: Plain values that belong to one kind of model.
+    extra: Any = None
+
+
+class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
+    """The base class of all estimators."""
+
+    learning_rate: float
+    dtype: Any
+    random_state: Any
+
+    _lock: threading.RLock
+    _state: State | None = None
+    # Where `to` has put a model that is not yet fitted.
+    _home: Backend | None = None
+    _stream: Stream | None = None
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        self: Self = super().__new__(cls)
+        self._lock = threading.RLock()
+        return self
+
+    @abstractmethod
+    def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
+        """The state after these rows, starting from the prior if ``state`` is None."""
+
+    @abstractmethod
+    def _decay(self, state: State, X: Any, factor: float) -> State:
+        """The state after decay by ``factor`` for each row of X, or once if X is None."""
+
+    @abstractmethod
+    def _export_posterior(self, posterior: Any) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _restore_posterior(self, saved: dict[str, Any], backend: Backend) -> Any: ...
+
+    @abstractmethod
+    def predict(self, X: Any) -> Array:
+        """Predict from the posterior mean; before any fit, from the prior's."""
+
+    @abstractmethod
+    def sample(self, X: Any, size: int = 1) -> Array:
+        """Draw from the posterior jointly over the rows, without observation noise."""
+
+    @abstractmethod
+    def sample_marginal(self, X: Any, size: int = 1) -> Array:
+        """Draw from the posterior independently for each row."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Forget all earlier data, and learn from these rows.
+
+        A weight counts a row that many times. If the call raises, the old fit stays.
+        """
+        with self._lock:
+            self._state = self._proposal(None, X, y, sample_weight)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Update the posterior with more rows: all of them or, on an error, none."""
+        with self._lock:
+            self._state = self._proposal(self._state, X, y, sample_weight)
+        return self
+
+    def decay(self, X: Any = None, *, decay_rate: float | None = None, steps: float = 1) -> None:
+        """Widen the posterior without moving its mean.
+
+        Parameters
+        ----------
+        X : array-like, optional
+            Take ``steps`` steps for each row; in a grouped model, in the group that it names.
+            Without X, everything ages.
+        decay_rate : float in (0, 1], optional
+            What one step multiplies the posterior's strength by; ``learning_rate`` by default.
+        steps : float
+            How many steps to take.
+        """
+        with self._lock:
+            self._state = self._decayed(X, decay_rate, steps)
+
+    def to(self, target: Any, device: Any = None) -> Self:
+        """Move the model in place, and return it.
+
+        Parameters
+        ----------
+        target
+            A backend's name (``"numpy"``, ``"torch"``), a torch device (``"cuda:0"``), or an
+            array whose backend and device to take.
+        device : optional
+            The device, when ``target`` names a backend.
+        """
+        with self._lock:
+            state = self._state
+            dtype = state.backend.dtype_name if state else parameters.dtype_name(self.dtype)
+            backend = destination(target, device, dtype)
+            if state is None:
+                self._home = backend
+            elif backend is not state.backend:
+                self._state = self._restore(to_host(self._export(state)), backend)
+        return self
+
+    @property
+    def n_features_(self) -> int:
+        """The number of columns of X."""
+        return self._fitted().columns.width
+
+    n_features_in_ = n_features_
+
+    @property
+    def feature_names_in_(self) -> Any:
+        """The column names, if the model was fitted with a data frame that has text names."""
+        names = self._fitted().columns.names
+        if names is None or not all(isinstance(name, str) for name in names):
+            raise AttributeError("the model was not fitted with named columns")
+        return np.array(names, dtype=object)
+
+    def _proposal(self, state: State | None, X: Any, y: Any, weights: Any) -> State:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None"
+            )
+        if state is None:
+            parameters.rate(self.learning_rate, "learning_rate")
+        backend = state.backend if state else self._backend_for(X)
+        with backend.scope():
+            return self._learn(state, backend, X, y, weights)
+
+    def _decayed(self, X: Any, decay_rate: float | None, steps: float) -> State | None:
+        if decay_rate is None:
+            rate = parameters.rate(self.learning_rate, "learning_rate")
+        else:
+            rate = parameters.rate(decay_rate, "decay_rate")
+        factor = rate ** parameters.non_negative(steps, "steps")
+        if self._state is None:
+            return None
+        with self._state.backend.scope():
+            return self._decay(self._state, X, factor)
+
+    def _backend_for(self, X: Any) -> Backend:
+        """Where a posterior that starts from the prior belongs."""
+        dtype = parameters.dtype_name(self.dtype)
+        home = self._state.backend if self._state else self._home
+        return get_backend(home.name, home.device_name, dtype) if home else backend_of(X, dtype)
+
+    def _fitted(self) -> State:
+        if self._state is None:
+            raise NotFittedError(f"this {type(self).__name__} has not been fitted yet")
+        return self._state
+
+    def _rng(self, backend: Backend) -> Any:
+        source, stream = self.random_state, self._stream
+        if isinstance(source, Stream):
+            return source.on(backend)
+        if stream is None or (stream.seed is not source and stream.seed != source):
+            stream = self._stream = Stream(source)
+        return stream.on(backend)
+
+    def _export(self, state: State) -> dict[str, Any]:
+        with state.backend.scope():
+            posterior = self._export_posterior(state.posterior)
+        return {"columns": state.columns._asdict(), "posterior": posterior, "extra": state.extra}
+
+    def _restore(self, saved: dict[str, Any], backend: Backend) -> State:
+        with backend.scope():
+            posterior = self._restore_posterior(saved["posterior"], backend)
+        return State(backend, Columns(**saved["columns"]), posterior, saved["extra"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._lock:
+            contents = vars(self).copy()
+            del contents["_lock"]
+            home = self._state.backend if self._state else self._home
+            contents["_home"] = home and (home.name, home.device_name, home.dtype_name)
+            contents["_state"] = self._state and self._export(self._state)
+            return contents
+
+    def __setstate__(self, contents: dict[str, Any]) -> None:
+        self.__dict__.update(contents)
+        self._home = contents["_home"] and get_backend(*contents["_home"])
+        if self._home is not None and contents["_state"] is not None:
+            self._state = self._restore(contents["_state"], self._home)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._state is not None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        tags.input_tags.sparse = True
+        return tags
+
+
+class Regressor(RegressorMixin):  # type: ignore[misc]
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The coefficient of determination R² of ``predict``."""
+        predicted = on_host(self.predict(X))
+        return float(r2_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
+
+
+def to_host(tree: Any) -> Any:
+    """Nested dictionaries, with every array on the host."""
+    if isinstance(tree, dict):
+        return {key: to_host(value) for key, value in tree.items()}
+    return on_host(tree)

@@ -1,0 +1,117 @@
+"""Class probabilities for each group."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from arraybandits.backend.protocols import Array
+from arraybandits.estimators.base import State
+from arraybandits.estimators.grouped import GroupedModel
+from arraybandits.inputs.arrays import on_host
+from arraybandits.inputs.keys import Keys, factorize, host_values
+from arraybandits.inputs.parameters import positive
+from arraybandits.inputs.targets import one_per_row
+from arraybandits.posteriors.marginals import Dirichlet
+
+
+class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
+    """A Dirichlet posterior over the classes, for each value of the first column of X.
+
+    ``sample`` and ``sample_marginal`` draw class probabilities, in shape
+    ``(size, n_rows, n_classes)``.
+
+    Parameters
+    ----------
+    alphas : mapping from class label to float
+        The prior concentration of each class. ``classes_`` and all class columns keep this order.
+    learning_rate : float in (0, 1]
+        The default rate of :meth:`decay`. Fitting never discounts.
+    dtype : float64 or float32
+        The type in which the posterior is kept.
+    random_state : None, int, or a NumPy or torch generator
+        The source of the draws.
+
+    Examples
+    --------
+    >>> model = DirichletClassifier({"click": 1, "skip": 1})
+    >>> model.fit([["ad"]] * 3, ["click", "skip", "skip"]).known_alphas_["ad"]
+    array([2., 3.])
+    """
+
+    _family = Dirichlet
+
+    def __init__(
+        self,
+        alphas: Mapping[Any, float],
+        *,
+        learning_rate: float = 1.0,
+        dtype: Any = "float64",
+        random_state: Any = None,
+    ) -> None:
+        self.alphas = alphas
+        self.learning_rate = learning_rate
+        self.dtype = dtype
+        self.random_state = random_state
+
+    @property
+    def classes_(self) -> Any:
+        """The class labels, as a NumPy array in the order of ``alphas``."""
+        return _label_array(self._fitted().extra)
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self._fitted().extra)
+
+    @property
+    def known_alphas_(self) -> Mapping[Any, Array]:
+        """Each group's concentrations, by key."""
+        return self._groups()
+
+    def predict_proba(self, X: Any) -> Array:
+        """The posterior mean of the class probabilities, of shape ``(n_rows, n_classes)``."""
+        state, probabilities = self._mean(X)
+        return state.backend.result(probabilities, X)
+
+    def predict(self, X: Any) -> Array:
+        """The most probable class of each row. Text labels come as a NumPy array."""
+        state, probabilities = self._mean(X)
+        backend, labels = state.backend, _label_array(state.extra)
+        best = backend.xp.argmax(probabilities, axis=1)
+        if labels.dtype.kind not in "fib":
+            return labels[backend.to_numpy(best)]
+        return backend.take(backend.xp.asarray(labels, device=backend.device), best)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy of ``predict``."""
+        predicted = on_host(self.predict(X))
+        labels = one_per_row(np.asarray(on_host(y), dtype=object), len(predicted), "y")
+        return float(np.average(predicted == labels, weights=on_host(sample_weight)))
+
+    def _prior(self) -> tuple[list[float], list[Any]]:
+        if not isinstance(self.alphas, Mapping) or not self.alphas:
+            raise ValueError(f"alphas must map each class to a number, not be {self.alphas!r}")
+        prior = [positive(alpha, f"alphas[{label!r}]") for label, alpha in self.alphas.items()]
+        labels = np.fromiter(self.alphas, object, len(prior))
+        return prior, factorize(labels, "the classes in alphas").distinct
+
+    def _statistics(self, state: State, keys: Keys, y: Any, weights: Array) -> Array:
+        backend, classes = state.backend, state.extra
+        labels = factorize(one_per_row(host_values(y, backend, "y"), len(keys.positions), "y"), "y")
+        column = dict(zip(classes, range(len(classes)), strict=True))
+        try:
+            columns = np.array([column[label] for label in labels.distinct])
+        except KeyError as error:
+            raise ValueError(
+                f"Unknown label type or value: y has {error.args[0]!r}, which is not one of the "
+                f"classes in alphas, {classes}"
+            ) from None
+        cells = backend.indices(keys.positions * len(classes) + columns[labels.positions])
+        counts = backend.scatter_add(cells, weights, len(keys.distinct) * len(classes))
+        return backend.xp.reshape(counts, (-1, len(classes)))
+
+
+def _label_array(classes: list[Any]) -> Any:
+    # Left to itself, NumPy would turn the 0 beside an "a" into "0".
+    return np.array(classes, dtype=None if len(set(map(type, classes))) == 1 else object)

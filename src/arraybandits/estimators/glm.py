@@ -1,0 +1,84 @@
+"""Logistic and Poisson regression."""
+
+from typing import Any
+
+from arraybandits.backend.precision import Prior
+from arraybandits.backend.protocols import Array, Backend
+from arraybandits.estimators.linear import LinearModel
+from arraybandits.inference.approximator import PosteriorApproximator, update_explicitly
+from arraybandits.inference.batch import Batch
+from arraybandits.inference.laplace import LaplaceApproximator
+from arraybandits.inference.links import LinkFunction, likelihood_of
+from arraybandits.inputs.parameters import positive
+from arraybandits.posteriors.gaussian import Gaussian
+from arraybandits.posteriors.prior import gaussian_prior
+
+_DEFAULT_APPROXIMATOR = LaplaceApproximator()
+
+
+class BayesianGLM(LinearModel):
+    """A generalised linear model with a Gaussian approximation to its posterior.
+
+    Parameters
+    ----------
+    alpha : float
+        The prior precision of each weight.
+    link : "logit" or "log"
+        Logistic regression, for targets in [0, 1], or Poisson regression, for counts and rates.
+    learning_rate : float in (0, 1]
+        The default rate of :meth:`decay`. Fitting never discounts.
+    approximator : PosteriorApproximator, optional
+        How each update is approximated; ``LaplaceApproximator()`` by default.
+    dtype : float64 or float32
+        The type in which the posterior is kept.
+    random_state : None, int, or a NumPy or torch generator
+        The source of the draws.
+
+    Examples
+    --------
+    >>> model = BayesianGLM(link="log").fit([[1]] * 10, [50] * 10)
+    >>> model.predict([[1]]).round(4)
+    array([49.6096])
+    """
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        link: LinkFunction = "logit",
+        learning_rate: float = 1.0,
+        approximator: PosteriorApproximator | None = None,
+        dtype: Any = "float64",
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.link = link
+        self.learning_rate = learning_rate
+        self.approximator = approximator
+        self.dtype = dtype
+        self.random_state = random_state
+
+    @property
+    def approximator_(self) -> PosteriorApproximator:
+        """The approximator in use."""
+        self._fitted()
+        return self.approximator or _DEFAULT_APPROXIMATOR
+
+    def _prior(self, n_features: int) -> tuple[Prior, None]:
+        return gaussian_prior(n_features, 0.0, positive(self.alpha, "alpha"), "", "alpha"), None
+
+    def _update(self, gaussian: Gaussian, extra: None, batch: Batch) -> tuple[Gaussian, None]:
+        approximator: Any = self.approximator or _DEFAULT_APPROXIMATOR
+        # Unless it is overridden, skip the public method and the p × p matrices that it takes.
+        method = getattr(type(approximator), "update_posterior", None)
+        if method is LaplaceApproximator.update_posterior:
+            return approximator._update(gaussian, batch, likelihood_of(self.link)), None
+        return update_explicitly(approximator, gaussian, batch, self.link), None
+
+    def _response(self, backend: Backend, eta: Array) -> Array:
+        return likelihood_of(self.link).mean(backend, eta)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags

@@ -1,0 +1,154 @@
+"""What the models with an independent posterior for each group share."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from arraybandits.backend.protocols import Array, Backend
+from arraybandits.estimators.base import Estimator, State
+from arraybandits.inference.decay import decay_groups
+from arraybandits.inputs import parameters
+from arraybandits.inputs.arrays import on_host
+from arraybandits.inputs.columns import Columns, no_rows
+from arraybandits.inputs.keys import Keys, factorize, first_column
+from arraybandits.inputs.targets import as_weights, check_non_negative
+from arraybandits.posteriors.groups import GroupTable
+from arraybandits.posteriors.marginals import Dirichlet, Gamma
+
+_KEYS = "the group keys in the first column of X"
+
+
+class GroupedModel(Estimator):
+    """The base class of the grouped estimators."""
+
+    _family: type[Dirichlet] | type[Gamma]
+
+    @abstractmethod
+    def _prior(self) -> tuple[list[float], Any]:
+        """A group's parameters, and the state's ``extra``, before any data."""
+
+    @abstractmethod
+    def _statistics(self, state: State, keys: Keys, y: Any, weights: Array) -> Array:
+        """What the rows add to the parameters of each distinct key."""
+
+    def sample(self, X: Any, size: int = 1) -> Array:
+        """Draw each group's parameter, with the draws first and then the rows.
+
+        Within one draw, rows of the same group share their value.
+        """
+        return self._draw(X, size, jointly=True)
+
+    def sample_marginal(self, X: Any, size: int = 1) -> Array:
+        """Draw as :meth:`sample` does, but independently for each row."""
+        return self._draw(X, size, jointly=False)
+
+    def _draw(self, X: Any, size: int, jointly: bool) -> Array:
+        size = parameters.count(size, "size")
+        with self._lock:
+            state, keys = self._enter(self._state, X)
+            backend = state.backend
+            with backend.scope():
+                rows, rng = state.posterior.lookup(keys), self._rng(backend)
+                backend.require_draws(size, len(keys.positions) * rows.shape[1])
+                if jointly:
+                    draws = self._family(backend, rows).sample(rng, size)
+                    return backend.result(keys.by_row(draws, backend, axis=1), X)
+                draws = self._family(backend, keys.by_row(rows, backend)).sample(rng, size)
+                return backend.result(draws, X)
+
+    def _mean(self, X: Any) -> tuple[State, Array]:
+        with self._lock:
+            state, keys = self._enter(self._state, X)
+            with state.backend.scope():
+                means = self._family(state.backend, state.posterior.lookup(keys)).mean()
+                return state, keys.by_row(means, state.backend)
+
+    def _enter(self, state: State | None, X: Any) -> tuple[State, Keys]:
+        """Read the keys, and meet them with the state, or with the prior if there is none."""
+        backend = state.backend if state else self._backend_for(X)
+        column, shape = first_column(X, backend)
+        if state is not None:
+            state.columns.check(X, shape, self)
+        else:
+            prior, extra = self._prior()
+            state = State(backend, Columns.of(X, shape), GroupTable.of_prior(prior, backend), extra)
+        return state, factorize(column, _KEYS)
+
+    def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
+        start, keys = self._enter(state, X)
+        n_rows, table = len(keys.positions), start.posterior
+        if not n_rows:
+            return state or no_rows()
+        weights = as_weights(weights, n_rows, backend)
+        check_non_negative(weights, backend, "sample_weight")
+        added = self._statistics(
+            start, keys, y, backend.ones(n_rows) if weights is None else weights
+        )
+        table = table.with_rows(keys, table.lookup(keys) + added)
+        return State(backend, start.columns, table, start.extra)
+
+    def _decay(self, state: State, X: Any, factor: float) -> State:
+        backend, table = state.backend, state.posterior
+        if X is None:
+            values = table.values
+            table = table.with_all(decay_groups(values[1:, :], factor, table.strength, backend))
+        else:
+            keys = self._enter(state, X)[1]
+            known, counts = table.known(keys)
+            factors = backend.asarray(factor ** counts[:, None])
+            rows = decay_groups(table.lookup(known), factors, table.strength, backend)
+            table = table.with_rows(known, rows)
+        return State(backend, state.columns, table, state.extra)
+
+    def _export_posterior(self, posterior: GroupTable) -> dict[str, Any]:
+        return posterior.export()
+
+    def _restore_posterior(self, saved: dict[str, Any], backend: Backend) -> GroupTable:
+        return GroupTable.restore(saved, backend)
+
+    def _groups(self) -> "Groups":
+        self._fitted()
+        return Groups(self)
+
+    @property
+    def prior_(self) -> Array:
+        """The parameters of a group that has no data."""
+        with self._lock:
+            state = self._fitted()
+            return state.backend.result(state.posterior.values[0, :] * 1.0)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        return tags
+
+
+class Groups(Mapping[Any, Array]):
+    """A read-only view of each group's parameters. An unseen key gives the prior's."""
+
+    def __init__(self, model: GroupedModel) -> None:
+        self._model = model
+
+    def __getitem__(self, key: Any) -> Array:
+        column = np.empty(1, dtype=object)
+        column[0] = np.asarray(on_host(key))[()] if hasattr(key, "shape") else key
+        with self._model._lock:
+            state = self._model._fitted()
+            return state.backend.result(state.posterior.lookup(factorize(column, "keys"))[0, :])
+
+    def __contains__(self, key: object) -> bool:
+        with self._model._lock:
+            return key in self._model._fitted().posterior
+
+    def __iter__(self) -> Iterator[Any]:
+        with self._model._lock:
+            table: GroupTable = self._model._fitted().posterior
+            return iter(table.keys())
+
+    def __len__(self) -> int:
+        return int(self._model._fitted().posterior.size) - 1
+
+    def __repr__(self) -> str:
+        return repr(dict(self))

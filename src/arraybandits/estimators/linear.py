@@ -1,0 +1,153 @@
+"""What the models with a Gaussian posterior over weights share."""
+
+from abc import abstractmethod
+from typing import Any
+
+from arraybandits.backend.precision import Prior, Rows
+from arraybandits.backend.protocols import Array, Backend
+from arraybandits.estimators.base import Estimator, Regressor, State
+from arraybandits.inference.batch import Batch
+from arraybandits.inference.decay import decay_gaussian, with_enough_prior
+from arraybandits.inference.snapshot import export_gaussian, restore_gaussian
+from arraybandits.inputs import parameters
+from arraybandits.inputs.arrays import check_finite
+from arraybandits.inputs.columns import Columns, no_rows, row_count
+from arraybandits.inputs.targets import as_vector, as_weights
+from arraybandits.posteriors import marginals
+from arraybandits.posteriors.covariance import Covariance
+from arraybandits.posteriors.draws import joint_draws, moments, weight_draws
+from arraybandits.posteriors.gaussian import Gaussian
+from arraybandits.posteriors.layouts import layout_for
+
+
+class LinearModel(Regressor, Estimator):
+    """The base class of the linear estimators."""
+
+    @abstractmethod
+    def _prior(self, n_features: int) -> tuple[Prior, Any]:
+        """The prior of the weights, and the state's ``extra`` before any data."""
+
+    @abstractmethod
+    def _update(self, gaussian: Gaussian, extra: Any, batch: Batch) -> tuple[Gaussian, Any]: ...
+
+    def _response(self, backend: Backend, eta: Array) -> Array:
+        """The mean of the target, given the linear predictor."""
+        return eta
+
+    def _spread(self, state: State, rng: Any, size: int) -> Array | None:
+        """A column of factors on the noise of each joint draw, if it is not Gaussian."""
+        return None
+
+    def _marginals(self, state: State, mean: Array, deviation: Array) -> marginals.Marginals:
+        """The distribution of each row's linear predictor."""
+        return marginals.Normal(state.backend, mean, deviation)
+
+    def predict(self, X: Any) -> Array:
+        """The response at the posterior mean of the weights, of shape ``(n_rows,)``.
+
+        Before any fit, this and the sampling methods use the prior.
+        """
+        state = self._state
+        backend = state.backend if state else self._backend_for(X)
+        with backend.scope():
+            _, gaussian, rows = self._query(state, backend, X)
+            return backend.result(self._response(backend, rows @ gaussian.mean), X)
+
+    def sample(self, X: Any, size: int = 1) -> Array:
+        """Draw the mean response jointly over the rows, in shape ``(size, n_rows)``.
+
+        Each draw applies one set of weights to all rows. There is no observation noise.
+        """
+        size = parameters.count(size, "size")
+        with self._lock:
+            backend = self._state.backend if self._state else self._backend_for(X)
+            with backend.scope():
+                state, gaussian, rows = self._query(self._state, backend, X)
+                backend.require_draws(size, rows.shape[0])
+                rng = self._rng(backend)
+                eta = joint_draws(gaussian, rows, rng, size, self._spread(state, rng, size))
+                return backend.result(self._response(backend, eta), X)
+
+    def sample_marginal(self, X: Any, size: int = 1) -> Array:
+        """Draw the mean response independently for each row, in shape ``(size, n_rows)``."""
+        size = parameters.count(size, "size")
+        with self._lock:
+            backend = self._state.backend if self._state else self._backend_for(X)
+            with backend.scope():
+                state, gaussian, rows = self._query(self._state, backend, X)
+                backend.require_draws(size, rows.shape[0])
+                predictors = self._marginals(state, *moments(gaussian, rows))
+                eta = predictors.sample(self._rng(backend), size)
+                return backend.result(self._response(backend, eta), X)
+
+    def sample_coef(self, size: int = 1) -> Array:
+        """Draw the weights of a fitted model, in shape ``(size, n_features)``."""
+        size = parameters.count(size, "size")
+        with self._lock, (state := self._fitted()).backend.scope():
+            backend, gaussian = state.backend, state.posterior.complete()
+            backend.require_draws(size, gaussian.base.size)
+            rng = self._rng(backend)
+            blocks = weight_draws(gaussian, rng, size, self._spread(state, rng, size))
+            return backend.result(backend.join([gaussian.base.to_features(b) for b in blocks]))
+
+    @property
+    def coef_(self) -> Array:
+        """The posterior mean of the weights."""
+        with (state := self._fitted()).backend.scope():
+            return state.backend.result(state.posterior.coefficients())
+
+    @property
+    def cov_inv_(self) -> Any:
+        """The posterior precision matrix, assembled when asked for."""
+        with (state := self._fitted()).backend.scope():
+            return state.backend.result(state.posterior.precision_matrix())
+
+    @property
+    def cov_(self) -> Covariance:
+        """The inverse of ``cov_inv_``, as an operator. ``cov_.covariance`` is the matrix."""
+        with (state := self._fitted()).backend.scope():
+            return Covariance(state.posterior)
+
+    def _enter(self, state: State | None, backend: Backend, X: Any) -> tuple[State, Gaussian, Rows]:
+        """Read X, and meet it with the state, or with the prior if there is none."""
+        if state is not None:
+            design = state.posterior.base.layout.read(X, backend)
+            state.columns.check(X, design.shape, self)
+        else:
+            layout = layout_for(False)
+            design = layout.read(X, backend)
+            columns = Columns.of(X, design.shape)
+            prior, extra = self._prior(columns.width)
+            state = State(backend, columns, Gaussian.of_prior(layout.start(prior, backend)), extra)
+        gaussian, rows = state.posterior.admit(design)
+        return state, gaussian, rows
+
+    def _query(self, state: State | None, backend: Backend, X: Any) -> tuple[State, Gaussian, Rows]:
+        state, gaussian, rows = self._enter(state, backend, X)
+        check_finite(gaussian.base.entries(rows), backend, "X")
+        return state, gaussian, rows
+
+    def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
+        start, gaussian, rows = self._enter(state, backend, X)
+        n_rows = rows.shape[0]
+        targets = as_vector(y, n_rows, backend, "y")
+        batch = Batch(backend.detach(rows), targets, as_weights(weights, n_rows, backend))
+        if not n_rows:
+            return state or no_rows()
+        gaussian, extra = with_enough_prior(self._update, gaussian, start.extra, batch)
+        return State(backend, start.columns, gaussian, extra)
+
+    def _decay(self, state: State, X: Any, factor: float) -> State:
+        if X is not None:
+            factor **= row_count(X)
+        gaussian = decay_gaussian(state.posterior, factor)
+        return State(state.backend, state.columns, gaussian, self._decay_extra(state.extra, factor))
+
+    def _decay_extra(self, extra: Any, factor: float) -> Any:
+        return extra
+
+    def _export_posterior(self, posterior: Gaussian) -> dict[str, Any]:
+        return export_gaussian(posterior)
+
+    def _restore_posterior(self, saved: dict[str, Any], backend: Backend) -> Gaussian:
+        return restore_gaussian(saved, backend)

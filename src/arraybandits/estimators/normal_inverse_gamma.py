@@ -1,0 +1,105 @@
+"""Linear regression with unknown noise."""
+
+from typing import Any, TypeAlias
+
+from arraybandits.backend.precision import Prior
+from arraybandits.backend.protocols import Array
+from arraybandits.estimators.base import State
+from arraybandits.estimators.linear import LinearModel
+from arraybandits.inference.batch import Batch
+from arraybandits.inference.conjugate import condition
+from arraybandits.inputs.parameters import positive
+from arraybandits.posteriors import marginals
+from arraybandits.posteriors.covariance import Covariance
+from arraybandits.posteriors.gaussian import Gaussian
+from arraybandits.posteriors.prior import gaussian_prior
+
+#: The inverse gamma's a and b, and the prior's a, at which decay stops.
+Noise: TypeAlias = tuple[float, float, float]
+
+
+class NormalInverseGammaRegressor(LinearModel):
+    """Bayesian linear regression that also learns the noise variance σ².
+
+    The prior is σ² ~ InverseGamma(a, b) and w | σ² ~ N(mu, σ² lam⁻¹). Draws follow
+    Student's t with ``2 * a_`` degrees of freedom.
+
+    Parameters
+    ----------
+    mu : float or vector
+        The prior mean of the weights.
+    lam : float, vector or matrix
+        Their prior precision, relative to the noise's. A vector is its diagonal.
+    a, b : float
+        The shape and scale of the prior of σ².
+    learning_rate : float in (0, 1]
+        The default rate of :meth:`decay`. Fitting never discounts.
+    dtype : float64 or float32
+        The type in which the posterior is kept.
+    random_state : None, int, or a NumPy or torch generator
+        The source of the draws.
+
+    Examples
+    --------
+    >>> model = NormalInverseGammaRegressor(a=1, b=1).fit([[1]] * 4, [-1, 0, 1, 2])
+    >>> model.a_, round(model.b_, 9)
+    (3.0, 3.6)
+    """
+
+    def __init__(
+        self,
+        mu: Any = 0.0,
+        lam: Any = 1.0,
+        a: float = 0.1,
+        b: float = 0.1,
+        *,
+        learning_rate: float = 1.0,
+        dtype: Any = "float64",
+        random_state: Any = None,
+    ) -> None:
+        self.mu = mu
+        self.lam = lam
+        self.a = a
+        self.b = b
+        self.learning_rate = learning_rate
+        self.dtype = dtype
+        self.random_state = random_state
+
+    @property
+    def a_(self) -> float:
+        """The shape of the posterior of σ²."""
+        return float(self._fitted().extra[0])
+
+    @property
+    def b_(self) -> float:
+        """The scale of the posterior of σ²."""
+        return float(self._fitted().extra[1])
+
+    @property
+    def shape_(self) -> Covariance:
+        """The shape matrix of the weights' multivariate t: ``b_ / a_`` times ``cov_``."""
+        with (state := self._fitted()).backend.scope():
+            return Covariance(state.posterior.scaled(state.extra[0] / state.extra[1]))
+
+    def _prior(self, n_features: int) -> tuple[Prior, Noise]:
+        a, b = positive(self.a, "a"), positive(self.b, "b")
+        return gaussian_prior(n_features, self.mu, self.lam, "mu", "lam"), (a, b, a)
+
+    def _update(self, gaussian: Gaussian, extra: Noise, batch: Batch) -> tuple[Gaussian, Noise]:
+        a, b, prior_a = extra
+        gaussian, misfit, total_weight = condition(gaussian, batch, 1.0)
+        return gaussian, (a + total_weight / 2, b + misfit / 2, prior_a)
+
+    def _decay_extra(self, extra: Noise, factor: float) -> Noise:
+        a, b, prior_a = extra
+        factor = max(factor, prior_a / a)
+        # Constant targets never renew b, and it must not reach zero.
+        return max(a * factor, prior_a), max(b * factor, 1e-200), prior_a
+
+    def _spread(self, state: State, rng: Any, size: int) -> Array:
+        a, b, _ = state.extra
+        return marginals.student_spread(state.backend, rng, (size, 1), a) * (b / a) ** 0.5
+
+    def _marginals(self, state: State, mean: Array, deviation: Array) -> marginals.Marginals:
+        a, b, _ = state.extra
+        return marginals.Student(state.backend, mean, deviation * (b / a) ** 0.5, a)

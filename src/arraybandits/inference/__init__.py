@@ -1,0 +1,1 @@
+"""How data and time change a posterior."""

@@ -1,0 +1,119 @@
+"""The likelihoods of the generalised linear model, written for arrays and floats alike."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from arraybandits.backend.protocols import Array, Backend
+
+LinkFunction: TypeAlias = Literal["logit", "log"]
+
+
+class Scalars:
+    """The backend functions that Newton's method uses, for one row held as Python floats."""
+
+    at_most = min
+    largest = float
+
+    @staticmethod
+    def exp(x: float) -> float:
+        return math.inf if x > 709.0 else math.exp(x)
+
+    @staticmethod
+    def expit(x: float) -> float:
+        return 0.0 if x < -709.0 else 1.0 / (1.0 + math.exp(-x))
+
+    @staticmethod
+    def dot(x: float, y: float) -> float:
+        return x * y
+
+
+class Likelihood(ABC):
+    """Targets and weights, with the derivatives of their log-likelihood in the predictor η."""
+
+    link: ClassVar[str]
+
+    @abstractmethod
+    def __init__(self, ops: Any, targets: Array, weights: Array, low: float, high: float) -> None:
+        """``ops`` is a backend or ``Scalars``; the targets lie between ``low`` and ``high``."""
+
+    @staticmethod
+    @abstractmethod
+    def mean(backend: Backend, eta: Array) -> Array:
+        """The inverse link."""
+
+    @abstractmethod
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        """The slope, and the curvature as a positive number."""
+
+    def tame(self) -> None:  # noqa: B027
+        """Flatten the likelihood where Newton's method could not cope, far from the targets."""
+
+    def untame(self, eta: Array) -> bool:
+        """Undo some of the flattening if it reaches ``eta``, and say whether it did."""
+        return False
+
+
+class Bernoulli(Likelihood):
+    link = "logit"
+
+    def __init__(self, ops: Any, targets: Array, weights: Array, low: float, high: float) -> None:
+        if not 0.0 <= low <= high <= 1.0:
+            outside = low if low < 0.0 else high
+            raise ValueError(f"y must lie in [0, 1] for the logit link, but contains {outside:g}")
+        self.ops, self._weights = ops, weights
+        self._successes, self._failures = weights * targets, weights * (1.0 - targets)
+
+    @staticmethod
+    def mean(backend: Backend, eta: Array) -> Array:
+        return backend.expit(eta)
+
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        # Both tails are computed directly, since 1 − p has no digits left when p is near 1.
+        p, q = self.ops.expit(eta), self.ops.expit(-eta)
+        return self._successes * q - self._failures * p, self._weights * p * q
+
+
+class Poisson(Likelihood):
+    """Above a ceiling on η, the exponential continues as a parabola.
+
+    From far above the targets, Newton's method would overflow, or creep down by one unit a
+    step. It crosses the parabola in one. The ceiling rises until the mode lies beneath it.
+    """
+
+    link = "log"
+    _CLEARANCE = 8.0
+
+    def __init__(self, ops: Any, targets: Array, weights: Array, low: float, high: float) -> None:
+        if low < 0.0:
+            raise ValueError(f"y must not be negative for the log link, but contains {low:g}")
+        self.ops, self._targets, self._weights, self._high = ops, targets, weights, high
+        self._ceiling = math.inf
+
+    @staticmethod
+    def mean(backend: Backend, eta: Array) -> Array:
+        return backend.exp(backend.at_most(eta, math.log(backend.huge) - 1.0))
+
+    def derivatives(self, eta: Array) -> tuple[Array, Array]:
+        capped = self.ops.at_most(eta, self._ceiling)
+        rate = self.ops.exp(capped)
+        return self._weights * (self._targets - rate * (1.0 + (eta - capped))), self._weights * rate
+
+    def tame(self) -> None:
+        self._ceiling = math.log1p(self._high) + self._CLEARANCE
+
+    def untame(self, eta: Array) -> bool:
+        if self.ops.largest(self._weights * (eta - self._ceiling)) > 0.0:
+            self._ceiling += self._CLEARANCE
+            return True
+        return False
+
+
+_LIKELIHOODS: dict[str, type[Likelihood]] = {"logit": Bernoulli, "log": Poisson}
+
+
+def likelihood_of(link: str) -> type[Likelihood]:
+    try:
+        return _LIKELIHOODS[link]
+    except (KeyError, TypeError):
+        raise ValueError(f"link must be 'logit' or 'log', not {link!r}") from None

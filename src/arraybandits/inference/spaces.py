@@ -1,0 +1,122 @@
+"""Three sets of coordinates for Newton's method: one row, a few rows, and the weights.
+
+Each ends in ``posterior(curvature)``, which returns None where it would lose accuracy.
+"""
+
+import math
+
+from arraybandits.backend.precision import Precision, Rows
+from arraybandits.backend.protocols import Array
+from arraybandits.inference.links import Scalars
+from arraybandits.inference.row_space import Block
+from arraybandits.posteriors.gaussian import Gaussian, Row
+
+
+class ScalarSpace:
+    """One row: the mean moves by a·Λ⁻¹x, and Newton's method runs on Python floats."""
+
+    ops = Scalars
+
+    def __init__(self, gaussian: Gaussian, row: Row) -> None:
+        self._gaussian, self._row, self._variance = gaussian, row, row.variance
+        self.eta, self._position, self._step = row.mean, 0.0, 0.0
+
+    def direction(self, slope: float, curvature: float) -> tuple[float, float, float]:
+        gradient = slope - self._position
+        self._step = step = gradient / (1.0 + curvature * self._variance)
+        move = self._variance * step
+        return move, gradient * move, step * move
+
+    def advance(self, length: float) -> None:
+        self._position += length * self._step
+        self.eta += length * self._step * self._variance
+
+    def posterior(self, curvature: float) -> Gaussian | None:
+        if not curvature * self._row.reach <= self._gaussian.headroom**2:
+            return None
+        return self._gaussian.with_row(self._row, curvature, self._position)
+
+
+class RowSpace:
+    """A few rows: the mean moves by Λ⁻¹Xᵀa, and no Newton step touches the weights."""
+
+    def __init__(self, gaussian: Gaussian, rows: Rows) -> None:
+        self.ops, self._block = gaussian.backend, Block(gaussian, rows)
+        self.eta = self._block.mean
+        self._position = self._step = self._move = self.ops.zeros(rows.shape[0])
+        self._identity = self.ops.eye(rows.shape[0])
+
+    def direction(self, slope: Array, curvature: Array) -> tuple[Array, float, float]:
+        covariance, gradient = self._block.covariance, slope - self._position
+        self._step = self.ops.solve(self._identity + curvature[:, None] * covariance, gradient)
+        self._move = move = covariance @ self._step
+        return move, self.ops.dot(gradient, move), self.ops.dot(self._step, move)
+
+    def advance(self, length: float) -> None:
+        self._position = self._position + length * self._step
+        self.eta = self.eta + length * self._move
+
+    def posterior(self, curvature: Array) -> Gaussian | None:
+        block, roots = self._block, curvature**0.5
+        lower, magnification = block.innovation(roots)
+        cancellation = abs(block.covariance) @ abs(self._position) / (1.0 + abs(self.eta))
+        if not self.ops.largest(cancellation + magnification) <= block.gaussian.headroom:
+            return None
+        return block.gaussian.with_block(block.rows, block.root, roots, lower, self._position)
+
+
+class WeightSpace:
+    """Many rows: each Newton step solves with a factored Hessian.
+
+    Where that costs many passes over the rows, and only the mode matters (``thrifty``), a
+    Hessian is kept for as long as it gives quick progress, and early ones use a subsample.
+    """
+
+    _ROWS_PER_FEATURE = 48
+
+    def __init__(self, gaussian: Gaussian, rows: Rows, thrifty: bool) -> None:
+        self.ops, self._prior, self._rows = gaussian.backend, gaussian, rows
+        self.eta = rows @ gaussian.mean
+        n_rows, width = rows.shape
+        # The weights' offset from the prior mean, and the prior's pull Λ·offset against it.
+        self._offset = self._pull = self._step = self._step_pull = self.ops.zeros(width)
+        self._move = self.eta
+        self._thrifty = thrifty and width >= 32 and n_rows * width >= 2**15
+        self._stride = max(1, n_rows // (self._ROWS_PER_FEATURE * width)) if self._thrifty else 1
+        self._hessian: Precision | None = None
+        self._drift = self._decrement = math.inf
+
+    def direction(self, slope: Array, curvature: Array) -> tuple[Array, float, float]:
+        gradient, dot = slope @ self._rows - self._pull, self.ops.dot
+        hessian = self._hessian if self._thrifty else None
+        if hessian is not None:
+            white = hessian.whiten(gradient)
+        if hessian is None or not dot(white, white) < self._decrement / 8:
+            self._hessian = hessian = self._factor(curvature)
+            white = hessian.whiten(gradient)
+        step, self._decrement = hessian.unwhiten(white), dot(white, white)
+        move, pull = self._rows @ step, self._prior.times(step)
+        stiffness, size = dot(step, pull), 1.0
+        if self._thrifty and (along := dot(curvature * move, move) + stiffness):
+            size = self._decrement / along  # An old Hessian may misjudge the step's length.
+        self._step, self._move, self._step_pull = step * size, move * size, pull * size
+        return self._move, self._decrement * size, stiffness * size * size
+
+    def _factor(self, curvature: Array) -> Precision:
+        if self._drift < 0.25:  # The last Hessian was not stale, so the subsample was to blame.
+            self._stride = 1
+        self._drift, stride = 0.0, self._stride
+        if stride == 1:
+            return self._prior.refactored([(self._rows, curvature)])
+        return self._prior.refactored([(self._rows[::stride, :], curvature[::stride] * stride)])
+
+    def advance(self, length: float) -> None:
+        self._offset = self._offset + length * self._step
+        self._pull = self._pull + length * self._step_pull
+        self.eta = self.eta + length * self._move
+        if self._stride > 1:
+            self._drift += length * self.ops.largest(abs(self._move))
+
+    def posterior(self, curvature: Array) -> Gaussian:
+        base = self._prior.refactored([(self._rows, curvature)])
+        return Gaussian(base, self._prior.mean + self._offset)

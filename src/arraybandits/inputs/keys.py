@@ -1,0 +1,93 @@
+"""Group keys and class labels, read exactly: no key passes through a narrower type."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import issparse
+
+from arraybandits.backend.protocols import Array, Backend
+from arraybandits.inputs.arrays import is_native
+from arraybandits.inputs.columns import Columns
+
+
+class Keys(NamedTuple):
+    """A column of keys, as its distinct values and each row's position among them."""
+
+    distinct: list[Any]
+    positions: Any
+    #: The type of the keys that have a fractional part, if there are any.
+    fraction_type: str | None
+
+    def by_row(self, by_key: Array, backend: Backend, axis: int = 0) -> Array:
+        if len(self.positions) == 1:
+            return by_key
+        return backend.take(by_key, backend.indices(self.positions), axis)
+
+
+def host_values(value: Any, backend: Backend, name: str) -> Any:
+    """A NumPy array of the values. Lists keep their elements' own types."""
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OUT":
+        return np.asarray(value)  # No other backend can hold text, so it follows the model.
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked (missing) values")
+    if is_native(value, backend, name):
+        return backend.to_numpy(value)
+    return np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
+
+
+def first_column(X: Any, backend: Backend) -> tuple[Any, tuple[int, ...]]:
+    """The first column of a table, and the table's shape."""
+    if not (hasattr(X, "columns") or issparse(X)):
+        X = host_values(X, backend, "X")
+    Columns.of(None, X.shape)
+    if issparse(X):
+        return X.tocsc()[:, [0]].toarray()[:, 0], X.shape
+    # A frame is sliced first, as its other columns would turn integer keys into floats.
+    return np.asarray(X.iloc[:, 0] if hasattr(X, "iloc") else X[:, 0]), X.shape
+
+
+def factorize(column: Any, name: str) -> Keys:
+    kind = column.dtype.kind
+    if kind in "OUT":
+        return _factorize_objects(column.tolist(), name)
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: {name} has dtype {column.dtype}")
+    if kind not in "fiub":
+        raise ValueError(f"{name} must be integers, floats or strings, not {column.dtype}")
+    if len(column) == 1:
+        distinct, positions = column, np.zeros(1, dtype=np.int64)
+    else:
+        distinct, positions = np.unique(column, return_inverse=True)
+    fraction_type = _fraction_type(distinct, name) if kind == "f" else None
+    return Keys(distinct.tolist(), positions, fraction_type)
+
+
+def _factorize_objects(values: list[Any], name: str) -> Keys:
+    try:
+        distinct = list(dict.fromkeys(values))
+    except TypeError as error:
+        raise TypeError(f"{name}: each argument must be a string or a number ({error})") from error
+    position = dict(zip(distinct, range(len(distinct)), strict=True))
+    positions = np.fromiter(map(position.__getitem__, values), np.int64, len(values))
+    if set(map(type, distinct)) <= {int, str}:
+        return Keys(distinct, positions, None)
+    for key in distinct:
+        if not isinstance(key, Real | str | np.bool_):
+            raise ValueError(f"{name} must be numbers or strings, and not missing; found {key!r}")
+    floats = [key for key in distinct if isinstance(key, float | np.floating)]
+    fraction_type = _fraction_type(np.array(floats), name) if floats else None
+    plain = [key.item() if isinstance(key, np.generic) else key for key in distinct]
+    return Keys(plain, positions, fraction_type)
+
+
+def _fraction_type(floats: Any, name: str) -> str | None:
+    largest = float(abs(floats).max(initial=0.0))
+    if not np.isfinite(largest):
+        raise ValueError(f"{name} must not be missing (NaN) or infinite")
+    if largest >= 2.0 ** (np.finfo(floats.dtype).nmant + 1):
+        raise ValueError(
+            f"{name} reach {largest:.0f}, where {floats.dtype} merges neighbouring "
+            "integers; pass them as integers or strings"
+        )
+    return floats.dtype.name if (floats % 1).any() else None

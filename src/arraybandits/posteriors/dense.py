@@ -1,0 +1,239 @@
+"""Dense precisions: the prior's diagonal until the first fold, and a Cholesky factor after it."""
+
+import math
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.sparse import issparse
+
+from arraybandits.backend.precision import Layout, Precision, Prior, Rows, Term
+from arraybandits.backend.protocols import Array, Backend
+from arraybandits.errors import badly_scaled
+from arraybandits.inputs.arrays import as_floats
+
+# A fold holds this many p × p matrices: the old and new precision and factor, and a product.
+_FOLD_MATRICES = 5
+_WIDE = 4096
+
+
+class DenseLayout:
+    name = "dense"
+
+    def read(self, X: Any, backend: Backend) -> Array:
+        return as_floats(X, backend, "X")
+
+    def start(self, prior: Prior, backend: Backend) -> "DensePrecision":
+        if prior.precision.ndim < 2:
+            return DiagonalPrecision(backend, prior, 1.0)
+        return self.explicit(prior, prior, 1.0, backend)[0]
+
+    def explicit(
+        self, given: Prior, prior: Prior, share: float, backend: Backend
+    ) -> tuple["DensePrecision", Array]:
+        matrix = given.precision
+        backend.require(2 * prior.n_features**2, "a dense precision matrix and its factor")
+        matrix = backend.asarray(matrix.toarray() if issparse(matrix) else matrix)
+        lower = backend.cholesky(matrix)
+        if not _smallest_pivot(lower, matrix, backend) > 4 * backend.eps:
+            raise ValueError("a precision matrix must be positive definite, and this one is not")
+        mean = backend.asarray(np.full(prior.n_features, given.mean))
+        return FullPrecision(backend, prior, share, matrix, lower), mean
+
+    def restore(
+        self, saved: dict[str, Any], prior: Prior, backend: Backend
+    ) -> tuple[Precision, Rows | None]:
+        rows = None if saved["rows"] is None else backend.asarray(saved["rows"])
+        if "matrix" not in saved:
+            return DiagonalPrecision(backend, prior, saved["share"]), rows
+        matrix, lower = backend.asarray(saved["matrix"]), backend.asarray(saved["lower"])
+        return FullPrecision(backend, prior, saved["share"], matrix, lower), rows
+
+
+DENSE = DenseLayout()
+
+
+def _smallest_pivot(lower: Array, matrix: Array, backend: Backend) -> float:
+    diagonal = backend.xp.linalg.diagonal
+    return float(backend.xp.min(diagonal(lower) ** 2 / diagonal(matrix)))
+
+
+def _weighted_blocks(rows: Array, weights: Array | float) -> Iterator[Array]:
+    """√w x in blocks that stay in cache, so that no weighted copy of all rows is made."""
+    n_rows, width = rows.shape
+    step = max(2048, 2**18 // width)
+    for start in range(0, n_rows, step):
+        part = slice(start, min(start + step, n_rows))
+        roots = weights**0.5 if isinstance(weights, float) else weights[part, None] ** 0.5
+        yield rows[part, :] * roots
+
+
+class DensePrecision(ABC):
+    """Every feature is a coordinate, and rows are plain arrays."""
+
+    layout: Layout = DENSE
+    is_canonical = True
+    is_wide = False
+
+    def __init__(self, backend: Backend, prior: Prior, share: float) -> None:
+        self.backend, self.prior, self.share = backend, prior, share
+        self.size = prior.n_features
+        self.pivot = 1.0
+        # A fold costs about p³ and a waiting row p per step; these balance near 6.5 √p rows.
+        self.row_budget = max(48, int(6.5 * math.sqrt(self.size)))
+
+    @abstractmethod
+    def whiten(self, rows: Array) -> Array: ...
+
+    @abstractmethod
+    def unwhiten(self, rows: Array) -> Array: ...
+
+    @abstractmethod
+    def times(self, vectors: Array) -> Array: ...
+
+    @abstractmethod
+    def log_det(self) -> float: ...
+
+    @abstractmethod
+    def _scaled_matrix(self, scale: float) -> Array: ...
+
+    @abstractmethod
+    def _root(self) -> Array:
+        """Rows R with RᵀR equal to this precision."""
+
+    def admit(self, design: Array) -> tuple[Precision, Rows]:
+        return self, design
+
+    def design(self, rows: Rows) -> Array:
+        return rows * 1.0
+
+    def complete(self) -> Precision:
+        return self
+
+    def to_features(self, vectors: Array) -> Array:
+        return vectors
+
+    from_features = entries = to_features
+
+    def prior_mean(self, start: int) -> Array:
+        return self.backend.asarray(np.full(self.size, self.prior.mean)[start:])
+
+    def stack(self, blocks: Sequence[Rows]) -> Rows:
+        return self.backend.join(blocks)
+
+    def export(self, rows: Rows | None) -> dict[str, Any]:
+        return {"share": self.share, "rows": rows}
+
+    def matrix(self, terms: Sequence[Term], scale: float) -> Array:
+        self.backend.require(2 * self.size**2, f"a {self.size:,} × {self.size:,} precision matrix")
+        total = self._scaled_matrix(scale)
+        for rows, weights in terms:
+            if isinstance(weights, float):
+                gram = rows.T @ rows
+                gram *= weights
+                total += gram
+            else:
+                for block in _weighted_blocks(rows, weights):
+                    total += block.T @ block
+        return total
+
+    def plus(self, terms: Sequence[Term], scale: float, top_up: float = 0.0) -> Precision:
+        backend = self.backend
+        backend.require(4 * self.size**2, f"factoring a {self.size:,} × {self.size:,} precision")
+        matrix = self.matrix(terms, scale)
+        if top_up:
+            matrix += DENSE.start(self.prior, backend)._scaled_matrix(top_up)
+        lower = backend.cholesky(matrix)
+        # Forming the sum squares the condition number. If too few digits survived that,
+        # triangularise the rows themselves.
+        if not _smallest_pivot(lower, matrix, backend) > backend.eps**0.625:
+            lower = self._by_qr(terms, scale, top_up)
+            if not _smallest_pivot(lower, matrix, backend) > (256 * backend.eps) ** 2:
+                raise badly_scaled(backend.to_numpy(backend.xp.linalg.diagonal(matrix)))
+        return FullPrecision(backend, self.prior, scale * self.share + top_up, matrix, lower)
+
+    def _by_qr(self, terms: Sequence[Term], scale: float, top_up: float) -> Array:
+        backend, xp = self.backend, self.backend.xp
+        if top_up:
+            terms = [*terms, (DENSE.start(self.prior, backend)._root(), top_up)]
+        upper = self._root() * scale**0.5
+        for term in terms:
+            for block in _weighted_blocks(*term):
+                stacked = xp.concat([upper, block])
+                # Householder QR keeps the light rows' digits only if the heavy rows come first.
+                order = xp.argsort(-xp.max(abs(stacked), axis=1))
+                upper = backend.triangularize(xp.take(stacked, order, axis=0))
+        return upper.T * xp.sign(xp.linalg.diagonal(upper))
+
+
+class DiagonalPrecision(DensePrecision):
+    """A multiple of a diagonal prior. With few rows beside it, no p × p matrix is ever formed."""
+
+    def __init__(self, backend: Backend, prior: Prior, share: float) -> None:
+        super().__init__(backend, prior, share)
+        self._diagonal = backend.asarray(np.full(self.size, share * prior.precision))
+        self._deviations = self._diagonal**-0.5
+        self.is_wide = self.size > _WIDE
+        fold_fits = _FOLD_MATRICES * self.size**2 * backend.itemsize <= backend.memory
+        self.row_budget = max(self.row_budget, self.size // 4) if fold_fits else sys.maxsize
+
+    def whiten(self, rows: Array) -> Array:
+        return rows * self._deviations
+
+    unwhiten = whiten
+
+    def times(self, vectors: Array) -> Array:
+        return vectors * self._diagonal
+
+    def log_det(self) -> float:
+        return float(self.backend.xp.sum(self.backend.xp.log(self._diagonal)))
+
+    def plus(self, terms: Sequence[Term], scale: float, top_up: float = 0.0) -> Precision:
+        if terms:
+            return super().plus(terms, scale, top_up)
+        return DiagonalPrecision(self.backend, self.prior, scale * self.share + top_up)
+
+    def _scaled_matrix(self, scale: float) -> Array:
+        matrix = self.backend.eye(self.size)
+        matrix *= scale * self._diagonal
+        return matrix
+
+    def _root(self) -> Array:
+        return self.backend.eye(self.size) * self._diagonal**0.5
+
+
+class FullPrecision(DensePrecision):
+    """A matrix and its factor. The matrix is the record, so rounding does not build up."""
+
+    def __init__(
+        self, backend: Backend, prior: Prior, share: float, matrix: Array, lower: Array
+    ) -> None:
+        super().__init__(backend, prior, share)
+        self._matrix, self._lower = matrix, lower
+        self._factor = backend.factor(lower)
+        self.pivot = _smallest_pivot(lower, matrix, backend)
+
+    def whiten(self, rows: Array) -> Array:
+        return self._factor.whiten(rows)
+
+    def unwhiten(self, rows: Array) -> Array:
+        return self._factor.unwhiten(rows)
+
+    def times(self, vectors: Array) -> Array:
+        # Through the factor, which keeps small eigenvalues that the matrix rounds away.
+        return (vectors @ self._lower) @ self._lower.T
+
+    def log_det(self) -> float:
+        xp = self.backend.xp
+        return 2.0 * float(xp.sum(xp.log(xp.linalg.diagonal(self._lower))))
+
+    def export(self, rows: Rows | None) -> dict[str, Any]:
+        return super().export(rows) | {"matrix": self._matrix, "lower": self._lower}
+
+    def _scaled_matrix(self, scale: float) -> Array:
+        return self._matrix * scale
+
+    def _root(self) -> Array:
+        return self._lower.T

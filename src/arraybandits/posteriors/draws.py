@@ -1,0 +1,52 @@
+"""Draws and moments of the linear predictor Xw under a Gaussian posterior."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from arraybandits.backend.precision import Rows
+from arraybandits.backend.protocols import Array
+from arraybandits.posteriors.gaussian import Gaussian
+
+
+def _slices(total: int, step: int) -> Iterator[slice]:
+    step = max(step, 1)
+    for start in range(0, max(total, 1), step):
+        yield slice(start, min(start + step, total))
+
+
+def moments(gaussian: Gaussian, rows: Rows) -> tuple[Array, Array]:
+    """Each row's mean and standard deviation, in bounded memory."""
+    backend = gaussian.backend
+    step = max(64, backend.workspace // 8 // max(gaussian.base.size, 1))
+    means, deviations = [], []
+    for part in _slices(rows.shape[0], step):
+        mean, root = gaussian.project(rows[part, :])
+        means.append(mean)
+        deviations.append(backend.row_norms(root))
+    return backend.join(means), backend.join(deviations) * gaussian.scale**-0.5
+
+
+def weight_draws(gaussian: Gaussian, rng: Any, size: int, spread: Array | None) -> Iterator[Array]:
+    """Draws of the weights, in blocks. ``spread`` has a column of factors for their noise."""
+    backend, width = gaussian.backend, gaussian.base.size
+    for part in _slices(size, backend.workspace // max(width, 1)):
+        noise = backend.normal(rng, (part.stop - part.start, width))
+        yield gaussian.colour(noise if spread is None else noise * spread[part, :])
+
+
+def joint_draws(gaussian: Gaussian, rows: Rows, rng: Any, size: int, spread: Array | None) -> Array:
+    """Draws of Xw, size × rows."""
+    backend, n_rows = gaussian.backend, rows.shape[0]
+    few_rows = n_rows == 1 or 0 < n_rows <= min(size, gaussian.base.size) // 2
+    # A gradient moves the rows out of the space that they span, so it needs whole weights.
+    if not few_rows or backend.tracks_gradient(rows):
+        return backend.join([w @ rows.T for w in weight_draws(gaussian, rng, size, spread)])
+    noise = backend.normal(rng, (size, n_rows))
+    if spread is not None:
+        noise = noise * spread
+    if n_rows == 1:
+        mean, root = gaussian.project(rows[0, :])
+        return noise * (root @ root / gaussian.scale) ** 0.5 + mean
+    mean, root = gaussian.project(rows)
+    # QR, not Cholesky: repeated rows make the covariance singular.
+    return noise @ (backend.triangularize(root.T) * gaussian.scale**-0.5) + mean

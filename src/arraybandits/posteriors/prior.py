@@ -1,0 +1,44 @@
+"""A Gaussian prior, checked."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csc_array, issparse
+
+from arraybandits.backend.precision import Prior
+from arraybandits.inputs.arrays import host_numbers, on_host
+
+
+def gaussian_prior(
+    n_features: int, mean: Any, precision: Any, mean_name: str, precision_name: str
+) -> Prior:
+    """Copies of a scalar or vector mean, and of a scalar, vector or matrix precision."""
+    mean = _numbers(mean, mean_name, [(), (n_features,)])
+    precision = _numbers(precision, precision_name, [(), (n_features,), (n_features, n_features)])
+    diagonal = precision.diagonal() if precision.ndim == 2 else precision
+    if not (diagonal > 0).all():
+        raise ValueError(f"{precision_name} must be positive, but has {diagonal.min():g}")
+    if precision.ndim == 2:
+        precision = _symmetrised(precision, precision_name)
+    return Prior(n_features, mean, precision)
+
+
+def _numbers(value: Any, name: str, shapes: list[tuple[int, ...]]) -> Any:
+    if issparse(value):
+        array = csc_array(value, dtype=np.float64, copy=True)
+    else:
+        array = np.array(host_numbers(on_host(value), name), dtype=np.float64)
+    if array.shape not in shapes:
+        choices = " or ".join(map(str, shapes[1:]))
+        raise ValueError(f"{name} must be a number or have shape {choices}, not {array.shape}")
+    if not np.isfinite(array.data if issparse(array) else array).all():
+        raise ValueError(f"{name} must be finite")
+    return array
+
+
+def _symmetrised(matrix: Any, name: str) -> Any:
+    # The inverse of a covariance is symmetric only to rounding, perhaps that of float32.
+    deviations = matrix.diagonal() ** -0.5
+    if (abs(matrix - matrix.T) * deviations * deviations[:, None]).max() > 1e-5:
+        raise ValueError(f"{name} must be symmetric")
+    return (matrix + matrix.T) / 2
