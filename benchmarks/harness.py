@@ -6,6 +6,7 @@ import re
 import statistics
 import time
 import tracemalloc
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -68,6 +69,7 @@ def arguments(description):
 
 def report(cases, options, ours="arraybandits", other="bayesianbandits"):
     """Print a Markdown table of the medians of alternating rounds."""
+    warnings.filterwarnings("ignore", module="bayesianbandits")  # It warns of each capped update.
     rounds, least_seconds = (1, 0.0) if options.smoke else (3, 0.3)
     chosen = [c for c in cases if re.search(options.k, c.name) and (c.small or not options.smoke)]
     if chosen:

@@ -151,6 +151,19 @@ class TorchBackend(Backend):
         norm = float(torch.linalg.vector_norm(x.detach()))
         return norm * norm
 
+    def gram(self, rows: Array) -> Array:
+        # Torch has no symmetric product, so compute one triangle in strips and mirror it.
+        size = rows.shape[1]
+        strip = max(128, size // 8)
+        if size <= strip:
+            return rows.T @ rows
+        gram = rows.new_empty((size, size))
+        for start in range(0, size, strip):
+            stop = start + strip
+            gram[start:stop, start:] = product = rows[:, start:stop].T @ rows[:, start:]
+            gram[stop:, start:stop] = product[:, strip:].T
+        return gram
+
     def cholesky(self, matrix: Array) -> Array:
         lower, failed = torch.linalg.cholesky_ex(matrix)
         lower.diagonal().masked_fill_(failed != 0, torch.nan)

@@ -214,6 +214,10 @@ class Backend(ABC):
 
     # Dense factors
 
+    def gram(self, rows: Array) -> Array:
+        """XᵀX."""
+        return rows.T @ rows
+
     @abstractmethod
     def cholesky(self, matrix: Array) -> Array:
         """The lower Cholesky factor. Failure shows as NaN on its diagonal and does not raise."""

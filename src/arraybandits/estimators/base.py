@@ -1,5 +1,6 @@
 """What all estimators share: binding to a device, atomic updates, randomness and copying."""
 
+import copy
 import threading
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
@@ -197,6 +198,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
             contents["_home"] = home and (home.name, home.device_name, home.dtype_name)
             contents["_state"] = self._state and self._export(self._state)
             return contents
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)  # A shared random stream would tie the two together.
 
     def __setstate__(self, contents: dict[str, Any]) -> None:
         self.__dict__.update(contents)

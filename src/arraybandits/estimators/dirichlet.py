@@ -1,7 +1,7 @@
 """Class probabilities for each group."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
@@ -69,6 +69,15 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
         """Each group's concentrations, by key."""
         return self._groups()
 
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, classes: Any = None) -> Self:
+        """Update the posterior with more rows: all of them or, on an error, none.
+
+        scikit-learn passes ``classes``. They are not needed, but must be among ``alphas``.
+        """
+        if classes is not None and (unknown := set(np.asarray(classes).tolist()) - {*self.alphas}):
+            raise ValueError(f"classes has {unknown}, which alphas lacks")
+        return super().partial_fit(X, y, sample_weight)
+
     def predict_proba(self, X: Any) -> Array:
         """The posterior mean of the class probabilities, of shape ``(n_rows, n_classes)``."""
         state, probabilities = self._mean(X)
@@ -103,13 +112,18 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
         try:
             columns = np.array([column[label] for label in labels.distinct])
         except KeyError as error:
+            hint = "; a continuous target needs a regressor" if labels.fraction_type else ""
             raise ValueError(
-                f"Unknown label type or value: y has {error.args[0]!r}, which is not one of the "
-                f"classes in alphas, {classes}"
+                f"y has {error.args[0]!r}, which is not one of the classes {classes}{hint}"
             ) from None
         cells = backend.indices(keys.positions * len(classes) + columns[labels.positions])
         counts = backend.scatter_add(cells, weights, len(keys.distinct) * len(classes))
         return backend.xp.reshape(counts, (-1, len(classes)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # It looks at one column only.
+        return tags
 
 
 def _label_array(classes: list[Any]) -> Any:

@@ -81,4 +81,5 @@ class BayesianGLM(LinearModel):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True
+        tags.regressor_tags.poor_score = True  # On targets that are linear in X.
         return tags

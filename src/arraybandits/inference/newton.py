@@ -51,6 +51,8 @@ def find_mode(
             length = _step_length(_gradient(space, likelihood, slope, move, decrement, stiffness))
         space.advance(length)
         slope, curvature = likelihood.derivatives(space.eta)
+        if not (line_search or ops.largest(curvature) < math.inf):
+            break
         # Near the mode the decrement falls fast, unless rounding is all that is left of it.
         small, previous = decrement <= tol * tol or decrement > previous / 2, decrement
         if small and ops.largest(abs(move) / (1.0 + abs(space.eta))) <= _AT_REST:

@@ -11,7 +11,7 @@ class Block:
     def __init__(self, gaussian: Gaussian, rows: Rows) -> None:
         self.gaussian, self.rows = gaussian, rows
         self.mean, self.root = gaussian.project(rows)
-        self.covariance = self.root @ self.root.T / gaussian.scale
+        self.covariance = gaussian.backend.gram(self.root.T) / gaussian.scale
 
     def innovation(self, weights: Array) -> tuple[Array, Array]:
         """The Cholesky factor of I + W K W, and the factor by which it magnifies rounding."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 
+import numpy as np
 import scipy.stats
 
 from arraybandits.backend.protocols import Array
@@ -26,7 +27,7 @@ class Covariance(scipy.stats.Covariance):  # type: ignore[misc]
     @cached_property
     def log_pdet(self) -> float:
         """The logarithm of the determinant."""
-        return -self._gaussian.log_det()
+        return np.float64(-self._gaussian.log_det())
 
     @property
     def covariance(self) -> Array:

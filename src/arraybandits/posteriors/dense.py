@@ -131,12 +131,12 @@ class DensePrecision(ABC):
         total = self._scaled_matrix(scale)
         for rows, weights in terms:
             if isinstance(weights, float):
-                gram = rows.T @ rows
+                gram = self.backend.gram(rows)
                 gram *= weights
                 total += gram
             else:
                 for block in _weighted_blocks(rows, weights):
-                    total += block.T @ block
+                    total += self.backend.gram(block)
         return total
 
     def plus(self, terms: Sequence[Term], scale: float, top_up: float = 0.0) -> Precision:
