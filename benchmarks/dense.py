@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 
 import arraybandits
-from harness import Case, Side, arguments, cycling, peak_bytes, report
+from harness import Case, Side, cycling, peak_bytes, report
 
 MODELS = {
     "Normal": lambda library, **options: library.NormalRegressor(1.0, 1.0, **options),
@@ -55,7 +55,7 @@ def stepper(estimator, X, y, learned, batch=1, decay=False, convert=lambda rows:
 def our_steps(model, width, batch=1, **options):
     # A model past its first fold, and rounds long enough to hold at least one more.
     X, y = data(model, width + 2000, width)
-    calls = max(48, int(6.5 * np.sqrt(width))) // batch + 1
+    calls = max(48, int(5.5 * np.sqrt(width))) // batch + 1
     return Side(stepper(MODELS[model](arraybandits), X, y, width, batch, **options), calls)
 
 
@@ -139,7 +139,3 @@ def main(options):
         X, y = data("Logit", 100_000, 200)
         extra = peak_bytes(lambda: arraybandits.BayesianGLM().fit(X, y))
         print(f"\nA logit fit of 100,000 × 200 allocates {extra / X.nbytes:.0%} of the size of X.")
-
-
-if __name__ == "__main__":
-    main(arguments(__doc__).parse_args())

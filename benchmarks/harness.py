@@ -62,8 +62,10 @@ def duration(seconds):
 
 def arguments(description):
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("-k", default="", metavar="REGEX", help="run only the matching rows")
-    parser.add_argument("--smoke", action="store_true", help="run a few small rows once")
+    rows = parser.add_mutually_exclusive_group()
+    rows.add_argument("--all", action="store_true", help="run every row (the default)")
+    rows.add_argument("-k", default="", metavar="REGEX", help="run only the matching rows")
+    rows.add_argument("--smoke", action="store_true", help="run a few small rows once")
     return parser
 
 

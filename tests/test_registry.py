@@ -46,7 +46,7 @@ def test_registration_is_checked():
 
 
 @pytest.mark.only("dense")
-@pytest.mark.parametrize("size", [1, 127, 128, 300, 1600])
+@pytest.mark.parametrize("size", [1, 127, 128, 300, 2100])
 def test_factors_solve_with_the_cholesky_factor(on, rng, size):
     rows = rng.normal(size=(size + 3, size))
     matrix, backend = rows.T @ rows + np.eye(size), backend_of(on(rows), "float64")

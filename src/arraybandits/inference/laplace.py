@@ -12,7 +12,7 @@ from arraybandits.inference.approximator import GaussianPosterior
 from arraybandits.inference.batch import Batch
 from arraybandits.inference.links import Likelihood, LinkFunction, Scalars, likelihood_of
 from arraybandits.inference.newton import find_mode
-from arraybandits.inference.spaces import RowSpace, ScalarSpace, WeightSpace
+from arraybandits.inference.spaces import PreconditionedSpace, RowSpace, ScalarSpace, WeightSpace
 from arraybandits.inputs import parameters
 from arraybandits.inputs.targets import as_vector, as_weights
 from arraybandits.posteriors.gaussian import Gaussian
@@ -86,7 +86,9 @@ class LaplaceApproximator:
                 return posterior
             if gaussian.base.is_wide:
                 raise badly_scaled(backend.to_numpy(backend.row_norms(batch.rows.T)) ** 2)
-        space = WeightSpace(gaussian, batch.rows, self.n_iter is None and self.line_search)
+        # A capped or undamped search is defined by its steps, so these must be Newton's own.
+        any_path = self.n_iter is None and self.line_search and PreconditionedSpace.pays(batch.rows)
+        space = (PreconditionedSpace if any_path else WeightSpace)(gaussian, batch.rows)
         return space.posterior(self._search(space, likelihood))
 
     def _attempt(self, space: ScalarSpace | RowSpace, likelihood: Likelihood) -> Gaussian | None:

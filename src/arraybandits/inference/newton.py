@@ -54,7 +54,7 @@ def find_mode(
         if not (line_search or ops.largest(curvature) < math.inf):
             break
         # Near the mode the decrement falls fast, unless rounding is all that is left of it.
-        small, previous = decrement <= tol * tol or decrement > previous / 2, decrement
+        small, previous = decrement <= tol * tol or decrement >= previous, decrement
         if small and ops.largest(abs(move) / (1.0 + abs(space.eta))) <= _AT_REST:
             if not likelihood.untame(space.eta):
                 return curvature

@@ -1,4 +1,4 @@
-"""Three sets of coordinates for Newton's method: one row, a few rows, and the weights.
+"""Coordinates for Newton's method: one row, a few rows, and the weights.
 
 Each ends in ``posterior(curvature)``, which returns None where it would lose accuracy.
 """
@@ -66,41 +66,75 @@ class RowSpace:
 
 
 class WeightSpace:
-    """Many rows: each Newton step solves with a factored Hessian.
+    """Many rows: each Newton step factors the Hessian and solves with it."""
 
-    Where that costs many passes over the rows, and only the mode matters (``thrifty``), a
-    Hessian is kept for as long as it gives quick progress, and early ones use a subsample.
+    def __init__(self, gaussian: Gaussian, rows: Rows) -> None:
+        self.ops, self._prior, self._rows = gaussian.backend, gaussian, rows
+        self.eta = self._move = rows @ gaussian.mean
+        # The weights' offset from the prior mean, and the prior's pull Λ·offset against it.
+        self._offset = self._pull = self._step = self._step_pull = self.ops.zeros(rows.shape[1])
+
+    def direction(self, slope: Array, curvature: Array) -> tuple[Array, float, float]:
+        gradient = slope @ self._rows - self._pull
+        hessian = self._prior.refactored([(self._rows, curvature)])
+        white = hessian.whiten(gradient)
+        stiffness = self._choose(hessian.unwhiten(white))
+        return self._move, self.ops.dot(white, white), stiffness
+
+    def _choose(self, step: Array) -> float:
+        self._step, self._move, self._step_pull = step, self._rows @ step, self._prior.times(step)
+        return self.ops.dot(step, self._step_pull)
+
+    def advance(self, length: float) -> None:
+        self._offset = self._offset + length * self._step
+        self._pull = self._pull + length * self._step_pull
+        self.eta = self.eta + length * self._move
+
+    def posterior(self, curvature: Array) -> Gaussian:
+        base = self._prior.refactored([(self._rows, curvature)])
+        return Gaussian(base, self._prior.mean + self._offset)
+
+
+class PreconditionedSpace(WeightSpace):
+    """So many rows that a Hessian costs as much as several passes over them.
+
+    A Hessian, at first that of a subsample, preconditions conjugate gradients for as long as
+    they make quick progress. The path differs from Newton's, but the mode is the same.
     """
 
     _ROWS_PER_FEATURE = 48
 
-    def __init__(self, gaussian: Gaussian, rows: Rows, thrifty: bool) -> None:
-        self.ops, self._prior, self._rows = gaussian.backend, gaussian, rows
-        self.eta = rows @ gaussian.mean
+    @staticmethod
+    def pays(rows: Rows) -> bool:
         n_rows, width = rows.shape
-        # The weights' offset from the prior mean, and the prior's pull Λ·offset against it.
-        self._offset = self._pull = self._step = self._step_pull = self.ops.zeros(width)
-        self._move = self.eta
-        self._thrifty = thrifty and width >= 32 and n_rows * width >= 2**15
-        self._stride = max(1, n_rows // (self._ROWS_PER_FEATURE * width)) if self._thrifty else 1
+        return bool(width >= 32 and n_rows * width >= 2**15)
+
+    def __init__(self, gaussian: Gaussian, rows: Rows) -> None:
+        super().__init__(gaussian, rows)
+        self._stride = max(1, rows.shape[0] // (self._ROWS_PER_FEATURE * rows.shape[1]))
         self._hessian: Precision | None = None
-        self._drift = self._decrement = math.inf
+        self._white = self._course = self._offset
+        # How far any predictor has moved since the Hessian was taken.
+        self._drift = math.inf
 
     def direction(self, slope: Array, curvature: Array) -> tuple[Array, float, float]:
         gradient, dot = slope @ self._rows - self._pull, self.ops.dot
-        hessian = self._hessian if self._thrifty else None
+        hessian, last = self._hessian, dot(self._white, self._white)
         if hessian is not None:
             white = hessian.whiten(gradient)
-        if hessian is None or not dot(white, white) < self._decrement / 8:
+        cheap_to_renew = self._stride > 1 and self._drift > 1.0
+        if hessian is None or cheap_to_renew or not dot(white, white) < last / 8:
             self._hessian = hessian = self._factor(curvature)
-            white = hessian.whiten(gradient)
-        step, self._decrement = hessian.unwhiten(white), dot(white, white)
-        move, pull = self._rows @ step, self._prior.times(step)
-        stiffness, size = dot(step, pull), 1.0
-        if self._thrifty and (along := dot(curvature * move, move) + stiffness):
-            size = self._decrement / along  # An old Hessian may misjudge the step's length.
-        self._step, self._move, self._step_pull = step * size, move * size, pull * size
-        return self._move, self._decrement * size, stiffness * size * size
+            self._course = white = hessian.whiten(gradient)
+        else:  # Polak and Ribière's choice of conjugate direction.
+            self._course = white + self._course * max(0.0, dot(white, white - self._white) / last)
+        self._white = white
+        stiffness = self._choose(hessian.unwhiten(self._course))
+        ascent = dot(white, self._course)
+        size = ascent / (dot(curvature * self._move, self._move) + stiffness or 1.0)
+        self._step, self._step_pull = self._step * size, self._step_pull * size
+        self._move = self._move * size
+        return self._move, ascent * size, stiffness * size * size
 
     def _factor(self, curvature: Array) -> Precision:
         if self._drift < 0.25:  # The last Hessian was not stale, so the subsample was to blame.
@@ -111,12 +145,6 @@ class WeightSpace:
         return self._prior.refactored([(self._rows[::stride, :], curvature[::stride] * stride)])
 
     def advance(self, length: float) -> None:
-        self._offset = self._offset + length * self._step
-        self._pull = self._pull + length * self._step_pull
-        self.eta = self.eta + length * self._move
+        super().advance(length)
         if self._stride > 1:
             self._drift += length * self.ops.largest(abs(self._move))
-
-    def posterior(self, curvature: Array) -> Gaussian:
-        base = self._prior.refactored([(self._rows, curvature)])
-        return Gaussian(base, self._prior.mean + self._offset)

@@ -81,8 +81,8 @@ class DensePrecision(ABC):
         self.backend, self.prior, self.share = backend, prior, share
         self.size = prior.n_features
         self.pivot = 1.0
-        # A fold costs about p³ and a waiting row p per step; these balance near 6.5 √p rows.
-        self.row_budget = max(48, int(6.5 * math.sqrt(self.size)))
+        # A fold costs about p³ and a waiting row p per step; these balance near 5.5 √p rows.
+        self.row_budget = max(48, int(5.5 * math.sqrt(self.size)))
 
     @abstractmethod
     def whiten(self, rows: Array) -> Array: ...

@@ -1,0 +1,43 @@
+"""Thompson sampling on handwritten digits: guess the digit, and learn only if you were right."""
+
+import importlib.util
+import time
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+from arraybandits import NormalRegressor
+
+STEPS, ARMS = 5000, 10
+
+
+def play(contexts, rewards):
+    """Return the number of wrong guesses."""
+    models = [NormalRegressor(alpha=10, beta=30, random_state=arm) for arm in range(ARMS)]
+    regret = 0.0
+    for step in range(STEPS):
+        context = contexts[step : step + 1]
+        arm = np.argmax([float(model.sample(context)[0, 0]) for model in models])
+        models[arm].partial_fit(context, rewards[step : step + 1, arm])
+        regret += 1.0 - float(rewards[step, arm])
+    return regret
+
+
+def main():
+    digits = load_digits()
+    order = np.random.default_rng(0).integers(len(digits.target), size=STEPS)
+    contexts, rewards = digits.data[order] / 16, np.eye(ARMS)[digits.target[order]]
+    libraries = {"numpy": np.asarray}
+    if importlib.util.find_spec("torch"):
+        libraries["torch"] = importlib.import_module("torch").as_tensor
+
+    print(f"uniform play: regret {STEPS * (1 - 1 / ARMS):.0f} in {STEPS} steps")
+    for name, convert in libraries.items():
+        start = time.perf_counter()
+        regret = play(convert(contexts), convert(rewards))
+        speed = STEPS / (time.perf_counter() - start)
+        print(f"{name}: regret {regret:.0f}, {speed:,.0f} steps per second")
+
+
+if __name__ == "__main__":
+    main()
