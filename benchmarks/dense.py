@@ -1,11 +1,10 @@
-"""The dense and grouped estimators beside bayesianbandits, and on torch beside NumPy."""
+"""The dense and grouped estimators beside bayesianbandits."""
 
 from functools import partial
 
 import bayesianbandits
 import numpy as np
 import pandas as pd
-import torch
 
 import arraybandits
 from harness import Case, Side, cycling, peak_bytes, report
@@ -37,7 +36,7 @@ def data(model, n_rows, width):
 
 def stepper(estimator, X, y, learned, batch=1, decay=False, convert=lambda rows: rows):
     """Fit the first rows, then step through the rest: update on one batch, draw for the next."""
-    targets = torch.as_tensor(y) if convert is torch.as_tensor else y
+    targets = y if convert is pd.DataFrame else convert(y)
     estimator.fit(convert(X[:learned]), targets[:learned])
     starts = range(learned, X.shape[0] - batch + 1, batch)
     rows = [convert(X[i : i + batch]) for i in starts]
@@ -65,10 +64,6 @@ def steps(model, width, batch=1, **options):
     return our_steps(model, width, batch, **options), Side(theirs)
 
 
-def torch_steps(model, width, batch):
-    return our_steps(model, width, batch, convert=torch.as_tensor), our_steps(model, width, batch)
-
-
 def fits(model, n_rows, width, draw=False):
     X, y = data(model, n_rows, width)
 
@@ -79,19 +74,13 @@ def fits(model, n_rows, width, draw=False):
     return [Side(partial(work, library)) for library in (arraybandits, bayesianbandits)]
 
 
-def torch_fits(model, n_rows, width):
-    X, y = data(model, n_rows, width)
-    inputs = (torch.as_tensor(X), torch.as_tensor(y)), (X, y)
-    return [Side(partial(MODELS[model](arraybandits).fit, *pair)) for pair in inputs]
-
-
 def reads(model, method, n_rows, width, *args):
     X, y = data(model, n_rows + width, width)
     fitted = (MODELS[model](library).fit(X, y) for library in (arraybandits, bayesianbandits))
     return [Side(partial(getattr(estimator, method), X[:n_rows], *args)) for estimator in fitted]
 
 
-def peer_cases():
+def cases():
     targets = {10: (3, 4), 100: (3, 4), 1000: (20, 40), 4000: (30, 30)}
     for width, (conjugate, glm) in targets.items():
         for model, target in (("Normal", conjugate), ("NIG", conjugate), ("Logit", glm)):
@@ -119,22 +108,8 @@ def peer_cases():
     yield Case("Normal, one-row step, 20 columns of a data frame", frames, 2, small=True)
 
 
-def torch_cases():
-    for model, width, batch in (
-        ("Normal", 1000, 1),
-        ("Logit", 1000, 1),
-        ("Logit", 1000, 32),
-        ("Normal", 4000, 1),
-    ):
-        name = f"{model}, {batch}-row step, {width:,} features, on torch"
-        yield Case(name, partial(torch_steps, model, width, batch), 1 / 1.5)
-    build = partial(torch_fits, "Logit", 20_000, 1000)
-    yield Case("Logit, fit, 20,000 × 1,000, on torch", build, 1 / 1.5)
-
-
 def main(options):
-    report(peer_cases(), options)
-    report(torch_cases(), options, ours="torch (CPU)", other="NumPy")
+    report(cases(), options)
     if not (options.smoke or options.k):
         X, y = data("Logit", 100_000, 200)
         extra = peak_bytes(lambda: arraybandits.BayesianGLM().fit(X, y))

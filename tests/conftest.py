@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from places import PLACES
+from zoo import GROUPED
 
 
 def pytest_addoption(parser):
@@ -31,6 +32,8 @@ def pytest_collection_modifyitems(config, items):
         if "on" not in parameters:
             return "numpy" in requested(config)
         traits = PLACES[parameters["on"]].traits
+        if "sparse" in traits and parameters.get("kind") in GROUPED:
+            return False  # The grouped models have no sparse form.
         return all(traits & set(marker.args) for marker in item.iter_markers("only"))
 
     items[:] = filter(applies, items)

@@ -29,6 +29,10 @@ class Numpy:
         """A float64 array on this backend."""
         return None if values is None else self.array(np.array(values, dtype=np.float64))
 
+    def sparse(self, matrix):
+        """A SciPy matrix as this backend's users would hold it."""
+        return matrix
+
     def model(self, kind, *args, **options):
         layout = self.options if issubclass(kind, LinearModel) else {}
         return kind(*args, **layout | options)
@@ -70,6 +74,13 @@ class Torch(Numpy):
     def array(self, values, dtype=None):
         return self.torch.from_numpy(np.array(values, dtype=dtype)).to(self.device)
 
+    def sparse(self, matrix):
+        coo = scipy.sparse.coo_array(matrix)
+        indices, values = self.array(coo.coords, np.int64), self.array(coo.data)
+        return self.torch.sparse_coo_tensor(
+            indices, values, coo.shape, device=self.device, check_invariants=True
+        )
+
     def owns(self, array):
         return isinstance(array, self.torch.Tensor) and array.device.type == self.device
 
@@ -84,4 +95,11 @@ PLACES = {
     "strict": Strict("strict", "dense"),
     "torch": Torch("cpu", "dense", "forkable"),
     "cuda": Torch("cuda", "dense"),
+    "sparse": Numpy("numpy", "sparse", sparse=True),
+    "torch-sparse": Torch("cpu", "sparse", sparse=True),
+    "cuda-sparse": Torch("cuda", "sparse", sparse=True),
+    **{
+        solver: Numpy("numpy", "sparse", solver, sparse=True, solver=solver)
+        for solver in ("cholmod", "superlu", "elimination")
+    },
 }

@@ -42,7 +42,7 @@ def test_the_priors_share_is_exact_down_to_the_floor_and_then_held(on, kind, ste
     model = trained(on, kind, random_state=0)
     mean, precision = on.host(model.coef_), on.host(model.cov_inv_)
     model.decay(decay_rate=1e-6)
-    on.close(model.cov_inv_, precision * 1e-6)
+    on.close(model.cov_inv_, precision * 1e-6, atol=1e-20)  # Some entries cancel to zero.
     model.decay(decay_rate=1e-30, steps=steps)
     on.close(model.cov_inv_, 1e-6 * np.eye(8), atol=1e-20)
     on.close(model.coef_, mean, rtol=0)

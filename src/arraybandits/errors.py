@@ -15,11 +15,15 @@ class ConvergenceError(ValueError):
     """Newton's method did not reach the posterior mode."""
 
 
-def badly_scaled(diagonal: Any) -> AccuracyError:
+def badly_scaled(diagonal: Any, features: Any = None) -> AccuracyError:
     """The error for a precision whose small eigenvalues are lost, given its diagonal."""
-    column = int(diagonal.argmax())
+    column = diagonal.argmax() if features is None else features[diagonal.argmax()]
     return AccuracyError(
         f"the features are too large and too collinear for {diagonal.dtype}: column {column} has "
-        f"a weighted scale of {diagonal[column] ** 0.5:.3g}. Centre and scale the columns, "
+        f"a weighted scale of {diagonal.max() ** 0.5:.3g}. Centre and scale the columns, "
         "or strengthen the prior."
     )
+
+
+def not_positive_definite() -> ValueError:
+    return ValueError("a precision matrix must be positive definite, and this one is not")

@@ -29,7 +29,7 @@ class NumpyBackend(Backend):
         return name, name
 
     def to_numpy(self, array: Array) -> Any:
-        return np.asarray(array)
+        return array
 
     def is_ready(self, value: object) -> bool:
         return type(value) is np.ndarray and value.dtype == self.dtype
@@ -80,6 +80,12 @@ class NumpyBackend(Backend):
 
     def row_norms(self, rows: Array) -> Array:
         return np.sqrt(np.einsum("...i,...i", rows, rows))
+
+    def sparse(self, matrix: Any) -> Any:
+        return matrix if matrix.dtype == self.dtype else matrix.astype(self.dtype)
+
+    def sparse_product(self, matrix: Any, dense: Array) -> Array:
+        return matrix @ dense
 
     def cholesky(self, matrix: Array) -> Array:
         return cholesky(matrix)

@@ -10,6 +10,7 @@ import torch
 
 from arraybandits.backend.protocols import Array, Backend, Factor, Shape
 from arraybandits.errors import BackendError
+from arraybandits_backends.torch.sparse import from_scipy, to_scipy
 from arraybandits_backends.torch.triangular import TriangularFactor
 
 _NOTHING_TO_SUSPEND = nullcontext()
@@ -22,7 +23,7 @@ class TorchBackend(Backend):
     def __init__(self, device: str, dtype: str) -> None:
         super().__init__(device, dtype)
         if self.device.type != "cpu":
-            self.workspace = 2**26
+            self.workspace, self.is_accelerator = 2**26, True
 
     @staticmethod
     def owns(kind: type) -> bool:
@@ -47,7 +48,7 @@ class TorchBackend(Backend):
     def to_numpy(self, array: Array) -> Any:
         if array.dtype == torch.bfloat16:
             array = array.float()  # NumPy has no such type.
-        return array.to_dense().numpy(force=True)
+        return array.numpy(force=True) if array.layout is torch.strided else to_scipy(array)
 
     def is_ready(self, value: object) -> bool:
         return (
@@ -150,6 +151,15 @@ class TorchBackend(Backend):
     def squared_norm(self, x: Array) -> float:
         norm = float(torch.linalg.vector_norm(x.detach()))
         return norm * norm
+
+    def sparse(self, matrix: Any) -> Any:
+        return from_scipy(matrix, self.dtype, self.device)
+
+    def sparse_product(self, matrix: Any, dense: Array) -> Array:
+        return matrix @ dense.contiguous()
+
+    def densify(self, matrix: Any) -> Array:
+        return matrix.to_dense()
 
     def gram(self, rows: Array) -> Array:
         # Torch has no symmetric product, so compute one triangle in strips and mirror it.

@@ -1,6 +1,6 @@
 """The interface between a Gaussian posterior and the storage of its precision matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from arraybandits.backend.protocols import Array, Backend, Factor
@@ -12,6 +12,19 @@ Rows: TypeAlias = Any
 
 #: A term Σ wᵢ xᵢ xᵢᵀ of a precision: rows, with one weight for all or one for each.
 Term: TypeAlias = tuple[Rows, Array | float]
+
+
+class SparseFactor(Factor, Protocol):
+    """The factor of a sparse matrix. Its whitened coordinates may be in any order."""
+
+    name: str
+    #: The squared diagonal of the factor, in the matrix's order. After a failure, which does
+    #: not raise, some are NaN or not positive.
+    pivots: Any
+
+
+#: Factors a symmetric CSR matrix on the host, for solves with a backend's arrays.
+Solver: TypeAlias = Callable[[Any, Backend], SparseFactor]
 
 
 class Prior(NamedTuple):
@@ -44,6 +57,10 @@ class Precision(Factor, Protocol):
     is_canonical: bool
     #: Whether this is a diagonal so large that it must not be filled in for a few rows.
     is_wide: bool
+
+    @property
+    def solver(self) -> str | None:
+        """The name of what made the factor, once there is one."""
 
     def admit(self, design: Any) -> tuple["Precision", Rows]:
         """This precision with a coordinate for every feature in use, and the rows in them."""

@@ -42,6 +42,8 @@ class Backend(ABC):
     default_device: ClassVar[str] = "cpu"
     #: Large jobs are cut into pieces of about this many elements.
     workspace: int = 2**22
+    #: Whether the device is apart from the host, so that work should stay on it.
+    is_accelerator: bool = False
 
     def __init__(self, device: str, dtype: str) -> None:
         self.device, self.device_name = self.open_device(device)
@@ -74,7 +76,7 @@ class Backend(ABC):
 
     @abstractmethod
     def to_numpy(self, array: Array) -> Any:
-        """The array on the host. It may share memory with the original."""
+        """The array on the host, in SciPy's form if sparse. It may share the original's memory."""
 
     def device_memory(self) -> float:
         """The device's memory in bytes."""
@@ -211,6 +213,18 @@ class Backend(ABC):
 
     def row_norms(self, rows: Array) -> Array:
         return self.xp.linalg.vector_norm(rows, axis=-1)
+
+    # Sparse matrices. By default they stay on the host.
+
+    def sparse(self, matrix: Any) -> Any:
+        """A SciPy CSR or CSC matrix, in the form that the next two methods take."""
+        return matrix
+
+    def sparse_product(self, matrix: Any, dense: Array) -> Array:
+        return self.on_host(matrix.__matmul__, dense)
+
+    def densify(self, matrix: Any) -> Array:
+        return self.asarray(matrix.toarray())
 
     # Dense factors
 

@@ -1,10 +1,11 @@
-"""Chooses a backend by array type or by name, and imports it on first use."""
+"""Chooses a backend by array type or by name, or a sparse solver, and imports it on first use."""
 
 import pkgutil
 import sys
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+from arraybandits.backend.precision import Solver
 from arraybandits.backend.protocols import Backend
 from arraybandits.errors import BackendError
 
@@ -16,6 +17,12 @@ _backends: dict[str, str | type[Backend]] = {
     "numpy": "arraybandits_backends.numpy:NumpyBackend",
     "torch": "arraybandits_backends.torch:TorchBackend",
 }
+_solvers = {
+    "cholmod": "arraybandits_backends.sparse.cholmod:Cholmod",
+    "superlu": "arraybandits_backends.sparse.superlu:SuperLU",
+    "elimination": "arraybandits_backends.sparse.elimination:Elimination",
+}
+_SOLVER_CHOICE = "arraybandits_backends.sparse.automatic:choose"
 _owners: dict[type, type[Backend] | None] = {}
 
 
@@ -87,3 +94,24 @@ def destination(target: Any, device: Any, dtype: str) -> Backend:
         f"cannot move to {target!r}: pass a backend from {sorted(_backends)}, "
         "a device such as 'cuda:0', or an array"
     )
+
+
+@cache
+def get_solver(name: str) -> Solver:
+    """A sparse solver by name. "auto" chooses for each matrix among those installed."""
+    if name == "auto":
+        try:
+            direct = get_solver("cholmod")
+        except BackendError:
+            direct = get_solver("superlu")
+        return partial(pkgutil.resolve_name(_SOLVER_CHOICE), direct=direct)
+    if name not in _solvers:
+        raise ValueError(f"solver must be 'auto' or one of {sorted(_solvers)}, not {name!r}")
+    try:
+        solver: Solver = pkgutil.resolve_name(_solvers[name])
+    except ImportError as error:
+        raise BackendError(
+            f"the {name} solver needs scikit-sparse: install SuiteSparse and then arraybandits "
+            "with its [cholmod] extra, or run `conda install -c conda-forge scikit-sparse`"
+        ) from error
+    return solver

@@ -167,6 +167,9 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         home = self._state.backend if self._state else self._home
         return get_backend(home.name, home.device_name, dtype) if home else backend_of(X, dtype)
 
+    def _backend_for_reading(self, X: Any) -> Backend:
+        return self._state.backend if self._state else self._backend_for(X)
+
     def _fitted(self) -> State:
         if self._state is None:
             raise NotFittedError(f"this {type(self).__name__} has not been fitted yet")

@@ -29,6 +29,10 @@ class BayesianGLM(LinearModel):
         The default rate of :meth:`decay`. Fitting never discounts.
     approximator : PosteriorApproximator, optional
         How each update is approximated; ``LaplaceApproximator()`` by default.
+    sparse : bool
+        Keep a sparse precision, over only the columns that rows have used.
+    solver : "auto", "cholmod", "superlu" or "elimination"
+        What factors a sparse precision.
     dtype : float64 or float32
         The type in which the posterior is kept.
     random_state : None, int, or a NumPy or torch generator
@@ -48,6 +52,8 @@ class BayesianGLM(LinearModel):
         link: LinkFunction = "logit",
         learning_rate: float = 1.0,
         approximator: PosteriorApproximator | None = None,
+        sparse: bool = False,
+        solver: str = "auto",
         dtype: Any = "float64",
         random_state: Any = None,
     ) -> None:
@@ -55,6 +61,8 @@ class BayesianGLM(LinearModel):
         self.link = link
         self.learning_rate = learning_rate
         self.approximator = approximator
+        self.sparse = sparse
+        self.solver = solver
         self.dtype = dtype
         self.random_state = random_state
 

@@ -23,6 +23,9 @@ from arraybandits.posteriors.layouts import layout_for
 class LinearModel(Regressor, Estimator):
     """The base class of the linear estimators."""
 
+    sparse: bool
+    solver: str
+
     @abstractmethod
     def _prior(self, n_features: int) -> tuple[Prior, Any]:
         """The prior of the weights, and the state's ``extra`` before any data."""
@@ -47,10 +50,8 @@ class LinearModel(Regressor, Estimator):
 
         Before any fit, this and the sampling methods use the prior.
         """
-        state = self._state
-        backend = state.backend if state else self._backend_for(X)
-        with backend.scope():
-            _, gaussian, rows = self._query(state, backend, X)
+        with self._lock, (backend := self._backend_for_reading(X)).scope():
+            _, gaussian, rows = self._query(backend, X)
             return backend.result(self._response(backend, rows @ gaussian.mean), X)
 
     def sample(self, X: Any, size: int = 1) -> Array:
@@ -59,26 +60,22 @@ class LinearModel(Regressor, Estimator):
         Each draw applies one set of weights to all rows. There is no observation noise.
         """
         size = parameters.count(size, "size")
-        with self._lock:
-            backend = self._state.backend if self._state else self._backend_for(X)
-            with backend.scope():
-                state, gaussian, rows = self._query(self._state, backend, X)
-                backend.require_draws(size, rows.shape[0])
-                rng = self._rng(backend)
-                eta = joint_draws(gaussian, rows, rng, size, self._spread(state, rng, size))
-                return backend.result(self._response(backend, eta), X)
+        with self._lock, (backend := self._backend_for_reading(X)).scope():
+            state, gaussian, rows = self._query(backend, X)
+            backend.require_draws(size, rows.shape[0])
+            rng = self._rng(backend)
+            eta = joint_draws(gaussian, rows, rng, size, self._spread(state, rng, size))
+            return backend.result(self._response(backend, eta), X)
 
     def sample_marginal(self, X: Any, size: int = 1) -> Array:
         """Draw the mean response independently for each row, in shape ``(size, n_rows)``."""
         size = parameters.count(size, "size")
-        with self._lock:
-            backend = self._state.backend if self._state else self._backend_for(X)
-            with backend.scope():
-                state, gaussian, rows = self._query(self._state, backend, X)
-                backend.require_draws(size, rows.shape[0])
-                predictors = self._marginals(state, *moments(gaussian, rows))
-                eta = predictors.sample(self._rng(backend), size)
-                return backend.result(self._response(backend, eta), X)
+        with self._lock, (backend := self._backend_for_reading(X)).scope():
+            state, gaussian, rows = self._query(backend, X)
+            backend.require_draws(size, rows.shape[0])
+            predictors = self._marginals(state, *moments(gaussian, rows))
+            eta = predictors.sample(self._rng(backend), size)
+            return backend.result(self._response(backend, eta), X)
 
     def sample_coef(self, size: int = 1) -> Array:
         """Draw the weights of a fitted model, in shape ``(size, n_features)``."""
@@ -93,20 +90,26 @@ class LinearModel(Regressor, Estimator):
     @property
     def coef_(self) -> Array:
         """The posterior mean of the weights."""
-        with (state := self._fitted()).backend.scope():
+        with self._lock, (state := self._fitted()).backend.scope():
             return state.backend.result(state.posterior.coefficients())
 
     @property
     def cov_inv_(self) -> Any:
-        """The posterior precision matrix, assembled when asked for."""
-        with (state := self._fitted()).backend.scope():
+        """The posterior precision matrix, assembled when asked for; sparse if the model is."""
+        with self._lock, (state := self._fitted()).backend.scope():
             return state.backend.result(state.posterior.precision_matrix())
 
     @property
     def cov_(self) -> Covariance:
         """The inverse of ``cov_inv_``, as an operator. ``cov_.covariance`` is the matrix."""
-        with (state := self._fitted()).backend.scope():
+        with self._lock, (state := self._fitted()).backend.scope():
             return Covariance(state.posterior)
+
+    @property
+    def solver_(self) -> str | None:
+        """What factored the precision last. None if a sparse model has needed no factor yet."""
+        gaussian: Gaussian = self._fitted().posterior
+        return gaussian.base.solver
 
     def _enter(self, state: State | None, backend: Backend, X: Any) -> tuple[State, Gaussian, Rows]:
         """Read X, and meet it with the state, or with the prior if there is none."""
@@ -114,7 +117,7 @@ class LinearModel(Regressor, Estimator):
             design = state.posterior.base.layout.read(X, backend)
             state.columns.check(X, design.shape, self)
         else:
-            layout = layout_for(False)
+            layout = layout_for(self.sparse, self.solver)
             design = layout.read(X, backend)
             columns = Columns.of(X, design.shape)
             prior, extra = self._prior(columns.width)
@@ -122,8 +125,8 @@ class LinearModel(Regressor, Estimator):
         gaussian, rows = state.posterior.admit(design)
         return state, gaussian, rows
 
-    def _query(self, state: State | None, backend: Backend, X: Any) -> tuple[State, Gaussian, Rows]:
-        state, gaussian, rows = self._enter(state, backend, X)
+    def _query(self, backend: Backend, X: Any) -> tuple[State, Gaussian, Rows]:
+        state, gaussian, rows = self._enter(self._state, backend, X)
         check_finite(gaussian.base.entries(rows), backend, "X")
         return state, gaussian, rows
 
@@ -150,4 +153,4 @@ class LinearModel(Regressor, Estimator):
         return export_gaussian(posterior)
 
     def _restore_posterior(self, saved: dict[str, Any], backend: Backend) -> Gaussian:
-        return restore_gaussian(saved, backend)
+        return restore_gaussian(saved, self.solver, backend)

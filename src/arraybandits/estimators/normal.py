@@ -22,6 +22,10 @@ class NormalRegressor(LinearModel):
         The precision of the noise: one over its variance.
     learning_rate : float in (0, 1]
         The default rate of :meth:`decay`. Fitting never discounts.
+    sparse : bool
+        Keep a sparse precision, over only the columns that rows have used.
+    solver : "auto", "cholmod", "superlu" or "elimination"
+        What factors a sparse precision.
     dtype : float64 or float32
         The type in which the posterior is kept.
     random_state : None, int, or a NumPy or torch generator
@@ -41,12 +45,16 @@ class NormalRegressor(LinearModel):
         beta: float = 1.0,
         *,
         learning_rate: float = 1.0,
+        sparse: bool = False,
+        solver: str = "auto",
         dtype: Any = "float64",
         random_state: Any = None,
     ) -> None:
         self.alpha = alpha
         self.beta = beta
         self.learning_rate = learning_rate
+        self.sparse = sparse
+        self.solver = solver
         self.dtype = dtype
         self.random_state = random_state
 

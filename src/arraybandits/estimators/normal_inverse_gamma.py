@@ -34,6 +34,10 @@ class NormalInverseGammaRegressor(LinearModel):
         The shape and scale of the prior of σ².
     learning_rate : float in (0, 1]
         The default rate of :meth:`decay`. Fitting never discounts.
+    sparse : bool
+        Keep a sparse precision, over only the columns that rows have used.
+    solver : "auto", "cholmod", "superlu" or "elimination"
+        What factors a sparse precision.
     dtype : float64 or float32
         The type in which the posterior is kept.
     random_state : None, int, or a NumPy or torch generator
@@ -54,6 +58,8 @@ class NormalInverseGammaRegressor(LinearModel):
         b: float = 0.1,
         *,
         learning_rate: float = 1.0,
+        sparse: bool = False,
+        solver: str = "auto",
         dtype: Any = "float64",
         random_state: Any = None,
     ) -> None:
@@ -62,6 +68,8 @@ class NormalInverseGammaRegressor(LinearModel):
         self.a = a
         self.b = b
         self.learning_rate = learning_rate
+        self.sparse = sparse
+        self.solver = solver
         self.dtype = dtype
         self.random_state = random_state
 

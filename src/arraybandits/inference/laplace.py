@@ -14,6 +14,7 @@ from arraybandits.inference.links import Likelihood, LinkFunction, Scalars, like
 from arraybandits.inference.newton import find_mode
 from arraybandits.inference.spaces import PreconditionedSpace, RowSpace, ScalarSpace, WeightSpace
 from arraybandits.inputs import parameters
+from arraybandits.inputs.arrays import on_host
 from arraybandits.inputs.targets import as_vector, as_weights
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.layouts import layout_for
@@ -57,7 +58,10 @@ class LaplaceApproximator:
         sample_weight: Array | None = None,
     ) -> GaussianPosterior:
         """One update on explicit arrays, for strategies that build on this one."""
-        backend, layout = backend_of(prior_mean, "float64"), layout_for(issparse(prior_precision))
+        backend, layout = (
+            backend_of(prior_mean, "float64"),
+            layout_for(issparse(on_host(prior_precision))),
+        )
         with backend.scope():
             design = layout.read(X, backend)
             n_rows, width = design.shape

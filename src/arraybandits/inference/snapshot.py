@@ -13,6 +13,7 @@ from arraybandits.posteriors.layouts import layout_for
 def export_gaussian(gaussian: Gaussian) -> dict[str, Any]:
     base = gaussian.base
     saved = {
+        "layout": base.layout.name,
         "prior": base.prior._asdict(),
         "precision": base.export(gaussian.recent_rows() if gaussian.recent else None),
         "scale": gaussian.scale,
@@ -22,8 +23,9 @@ def export_gaussian(gaussian: Gaussian) -> dict[str, Any]:
     return saved | {"anchor": gaussian.mean}
 
 
-def restore_gaussian(saved: dict[str, Any], backend: Backend) -> Gaussian:
-    base, rows = layout_for(False).restore(saved["precision"], Prior(**saved["prior"]), backend)
+def restore_gaussian(saved: dict[str, Any], solver: str, backend: Backend) -> Gaussian:
+    layout = layout_for(True, solver) if saved["layout"] == "sparse" else layout_for(False)
+    base, rows = layout.restore(saved["precision"], Prior(**saved["prior"]), backend)
     anchor, scale = backend.asarray(saved["anchor"]), saved["scale"]
     if rows is None:
         return Gaussian(base, anchor, scale)

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import issparse
+from scipy.sparse import csr_array, issparse
 
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.backend.registry import DEFAULT, backend_of, owner
 from arraybandits.errors import BackendError
+from arraybandits.inputs.columns import not_a_table
 
 
 def is_native(value: Any, backend: Backend, name: str) -> bool:
@@ -34,6 +35,24 @@ def as_floats(value: Any, backend: Backend, name: str) -> Array:
         backend.require(int(np.prod(value.shape)), f"{name} of shape {value.shape}, made dense,")
         value = value.astype(np.result_type(value.dtype, np.float64)).toarray()
     return backend.asarray(host_numbers(value, name))
+
+
+def as_csr(X: Any, backend: Backend) -> Any:
+    """X as a float64 CSR matrix on the host. It may share memory with X, and hold duplicates."""
+    if not issparse(X):
+        X = backend.to_numpy(X) if is_native(X, backend, "X") else X
+    if not issparse(X):
+        X = host_numbers(X, "X").astype(np.float64, copy=False)
+    if X.ndim != 2:
+        raise not_a_table(X.shape)
+    if X.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: X has dtype {X.dtype}")
+    # Before any conversion, which would sum duplicate entries in a type that overflows.
+    X = X.astype(np.float64, copy=False)
+    X = X.tocsr() if issparse(X) else csr_array(X)
+    if X.nnz and not 0 <= X.indices.min() <= X.indices.max() < X.shape[1]:
+        raise ValueError(f"X has a column index outside its {X.shape[1]:,} columns")
+    return X
 
 
 def on_host(value: Any) -> Any:

@@ -3,7 +3,7 @@
 import math
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from scipy.sparse import issparse
 
 from arraybandits.backend.precision import Layout, Precision, Prior, Rows, Term
 from arraybandits.backend.protocols import Array, Backend
-from arraybandits.errors import badly_scaled
+from arraybandits.errors import badly_scaled, not_positive_definite
 from arraybandits.inputs.arrays import as_floats
+from arraybandits.posteriors.roots import is_accurate, root_by_qr, smallest_pivot, weighted_blocks
 
 # A fold holds this many p × p matrices: the old and new precision and factor, and a product.
 _FOLD_MATRICES = 5
@@ -36,11 +37,10 @@ class DenseLayout:
         matrix = given.precision
         backend.require(2 * prior.n_features**2, "a dense precision matrix and its factor")
         matrix = backend.asarray(matrix.toarray() if issparse(matrix) else matrix)
-        lower = backend.cholesky(matrix)
-        if not _smallest_pivot(lower, matrix, backend) > 4 * backend.eps:
-            raise ValueError("a precision matrix must be positive definite, and this one is not")
-        mean = backend.asarray(np.full(prior.n_features, given.mean))
-        return FullPrecision(backend, prior, share, matrix, lower), mean
+        precision = FullPrecision(backend, prior, share, matrix, backend.cholesky(matrix))
+        if not precision.pivot > 4 * backend.eps:
+            raise not_positive_definite()
+        return precision, backend.asarray(np.full(prior.n_features, given.mean))
 
     def restore(
         self, saved: dict[str, Any], prior: Prior, backend: Backend
@@ -55,25 +55,11 @@ class DenseLayout:
 DENSE = DenseLayout()
 
 
-def _smallest_pivot(lower: Array, matrix: Array, backend: Backend) -> float:
-    diagonal = backend.xp.linalg.diagonal
-    return float(backend.xp.min(diagonal(lower) ** 2 / diagonal(matrix)))
-
-
-def _weighted_blocks(rows: Array, weights: Array | float) -> Iterator[Array]:
-    """√w x in blocks that stay in cache, so that no weighted copy of all rows is made."""
-    n_rows, width = rows.shape
-    step = max(2048, 2**18 // width)
-    for start in range(0, n_rows, step):
-        part = slice(start, min(start + step, n_rows))
-        roots = weights**0.5 if isinstance(weights, float) else weights[part, None] ** 0.5
-        yield rows[part, :] * roots
-
-
 class DensePrecision(ABC):
     """Every feature is a coordinate, and rows are plain arrays."""
 
     layout: Layout = DENSE
+    solver: str | None = "dense"
     is_canonical = True
     is_wide = False
 
@@ -135,7 +121,7 @@ class DensePrecision(ABC):
                 gram *= weights
                 total += gram
             else:
-                for block in _weighted_blocks(rows, weights):
+                for block in weighted_blocks(rows, weights):
                     total += self.backend.gram(block)
         return total
 
@@ -146,26 +132,15 @@ class DensePrecision(ABC):
         if top_up:
             matrix += DENSE.start(self.prior, backend)._scaled_matrix(top_up)
         lower = backend.cholesky(matrix)
-        # Forming the sum squares the condition number. If too few digits survived that,
-        # triangularise the rows themselves.
-        if not _smallest_pivot(lower, matrix, backend) > backend.eps**0.625:
-            lower = self._by_qr(terms, scale, top_up)
-            if not _smallest_pivot(lower, matrix, backend) > (256 * backend.eps) ** 2:
-                raise badly_scaled(backend.to_numpy(backend.xp.linalg.diagonal(matrix)))
+        diagonal = backend.xp.linalg.diagonal(matrix)
+        if not is_accurate(smallest_pivot(lower, diagonal, backend), backend):
+            if top_up:
+                terms = [*terms, (DENSE.start(self.prior, backend)._root(), top_up)]
+            blocks = (block for term in terms for block in weighted_blocks(*term))
+            lower = root_by_qr(self._root() * scale**0.5, blocks, diagonal, backend)
+            if lower is None:
+                raise badly_scaled(backend.to_numpy(diagonal))
         return FullPrecision(backend, self.prior, scale * self.share + top_up, matrix, lower)
-
-    def _by_qr(self, terms: Sequence[Term], scale: float, top_up: float) -> Array:
-        backend, xp = self.backend, self.backend.xp
-        if top_up:
-            terms = [*terms, (DENSE.start(self.prior, backend)._root(), top_up)]
-        upper = self._root() * scale**0.5
-        for term in terms:
-            for block in _weighted_blocks(*term):
-                stacked = xp.concat([upper, block])
-                # Householder QR keeps the light rows' digits only if the heavy rows come first.
-                order = xp.argsort(-xp.max(abs(stacked), axis=1))
-                upper = backend.triangularize(xp.take(stacked, order, axis=0))
-        return upper.T * xp.sign(xp.linalg.diagonal(upper))
 
 
 class DiagonalPrecision(DensePrecision):
@@ -213,7 +188,7 @@ class FullPrecision(DensePrecision):
         super().__init__(backend, prior, share)
         self._matrix, self._lower = matrix, lower
         self._factor = backend.factor(lower)
-        self.pivot = _smallest_pivot(lower, matrix, backend)
+        self.pivot = smallest_pivot(lower, backend.xp.linalg.diagonal(matrix), backend)
 
     def whiten(self, rows: Array) -> Array:
         return self._factor.whiten(rows)

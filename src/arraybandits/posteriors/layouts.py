@@ -2,7 +2,12 @@
 
 from arraybandits.backend.precision import Layout
 from arraybandits.posteriors.dense import DENSE
+from arraybandits.posteriors.sparse.layout import SparseLayout
 
 
-def layout_for(sparse: bool) -> Layout:
+def layout_for(sparse: bool, solver: str = "auto") -> Layout:
+    if sparse:
+        return SparseLayout(solver)
+    if solver != "auto":
+        raise ValueError(f"solver={solver!r} is for sparse models; pass sparse=True as well")
     return DENSE

@@ -24,10 +24,11 @@ def gaussian_prior(
 
 
 def _numbers(value: Any, name: str, shapes: list[tuple[int, ...]]) -> Any:
+    value = on_host(value)
     if issparse(value):
         array = csc_array(value, dtype=np.float64, copy=True)
     else:
-        array = np.array(host_numbers(on_host(value), name), dtype=np.float64)
+        array = np.array(host_numbers(value, name), dtype=np.float64)
     if array.shape not in shapes:
         choices = " or ".join(map(str, shapes[1:]))
         raise ValueError(f"{name} must be a number or have shape {choices}, not {array.shape}")

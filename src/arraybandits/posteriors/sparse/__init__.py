@@ -1,0 +1,1 @@
+"""Precisions over only the columns that sparse rows have used."""

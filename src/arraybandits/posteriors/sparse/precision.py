@@ -1,0 +1,228 @@
+"""A sparse precision: a factored block over the columns of the last fold, then a diagonal."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array, diags_array
+
+from arraybandits.backend.precision import (
+    Layout,
+    Precision,
+    Prior,
+    Rows,
+    Solver,
+    Term,
+)
+from arraybandits.backend.protocols import Array, Backend
+from arraybandits.errors import badly_scaled
+from arraybandits.posteriors.roots import is_accurate, root_by_qr, weighted_blocks
+from arraybandits.posteriors.sparse.coordinates import Coordinates
+from arraybandits.posteriors.sparse.rows import SparseRows, as_narrow_csr, csr_parts, widened
+
+_LARGEST_DENSE_RESCUE = 4096
+
+
+class Setting(NamedTuple):
+    """What all of one model's precisions share."""
+
+    backend: Backend
+    layout: Layout
+    solve: Solver
+    prior: Prior
+    #: The prior's diagonal over all features, and the rest of it over the first coordinates.
+    prior_diagonal: Any
+    prior_coupling: Any
+
+
+class DenseRoot:
+    """The factor of a block that only QR could factor."""
+
+    name = "dense"
+
+    def __init__(self, lower: Array, backend: Backend) -> None:
+        self.lower, factor = lower, backend.factor(lower)
+        self.whiten, self.unwhiten = factor.whiten, factor.unwhiten
+        self.pivots = backend.to_numpy(backend.xp.linalg.diagonal(lower)) ** 2
+
+
+class Head:
+    """The factored block. Its matrix is the record, in float64 on the host.
+
+    An empty block has no factor.
+    """
+
+    def __init__(self, matrix: Any, factor: Any, backend: Backend) -> None:
+        self.matrix, self.factor, self.size = matrix, factor, matrix.shape[0]
+        self.rows = SparseRows(matrix, backend)
+        self.pivot = 1.0 if factor is None else float(np.min(factor.pivots / matrix.diagonal()))
+
+
+class SparsePrecision:
+    is_canonical = False
+    is_wide = False
+
+    def __init__(
+        self, setting: Setting, share: float, coordinates: Coordinates, head: Head
+    ) -> None:
+        self.backend, self.layout, self.prior = setting.backend, setting.layout, setting.prior
+        self._setting, self._coordinates, self._head = setting, coordinates, head
+        self.share, self.size, self.pivot = share, len(coordinates), head.pivot
+        self._tail = self.backend.asarray(share * self._prior_diagonal(head.size))
+        self._deviations = self._tail**-0.5
+        # A fold costs in proportion to the entries, and a waiting row to the coordinates.
+        self.row_budget = max(48, int(math.sqrt(200 * head.matrix.nnz / max(head.size, 1))))
+
+    @property
+    def solver(self) -> str | None:
+        return None if self._head.factor is None else self._head.factor.name
+
+    # Coordinates
+
+    def admit(self, design: Any) -> tuple[Precision, Rows]:
+        coordinates, columns = self._coordinates.admit(design.indices)
+        rows = as_narrow_csr(design.data, columns, design.indptr, len(coordinates))
+        return self._over(coordinates), SparseRows(rows, self.backend)
+
+    def design(self, rows: Rows) -> Any:
+        host, features = rows.host, self._coordinates.features
+        design = as_narrow_csr(
+            host.data, features[host.indices], host.indptr, self.prior.n_features
+        )
+        return self.backend.sparse(design.copy())
+
+    def complete(self) -> Precision:
+        self.backend.require(8 * self.prior.n_features, f"{self.prior.n_features:,} weights")
+        return self._over(self._coordinates.completed(self.prior.n_features))
+
+    def _over(self, coordinates: Coordinates) -> "SparsePrecision":
+        if coordinates is self._coordinates:
+            return self
+        return SparsePrecision(self._setting, self.share, coordinates, self._head)
+
+    def to_features(self, vectors: Array) -> Array:
+        return self.backend.take(vectors, self.backend.indices(self._coordinates.order), axis=-1)
+
+    def from_features(self, vectors: Array) -> Array:
+        return self.backend.take(vectors, self.backend.indices(self._coordinates.features), axis=-1)
+
+    def prior_mean(self, start: int) -> Array:
+        return self.backend.asarray(self._by_coordinate(self.prior.mean, start))
+
+    def _prior_diagonal(self, start: int) -> Any:
+        return self._by_coordinate(self._setting.prior_diagonal, start)
+
+    def _by_coordinate(self, by_feature: Any, start: int) -> Any:
+        return np.broadcast_to(by_feature, self.prior.n_features)[
+            self._coordinates.features[start:]
+        ]
+
+    # Rows
+
+    def entries(self, rows: Rows) -> Array:
+        return self.backend.asarray(rows.host.data)
+
+    def stack(self, blocks: Sequence[Rows]) -> Rows:
+        hosts = [block.host for block in blocks]
+        lengths = np.concatenate([[0], *(host.indptr[1:] - host.indptr[:-1] for host in hosts)])
+        data = np.concatenate([host.data for host in hosts])
+        columns = np.concatenate([host.indices for host in hosts])
+        return SparseRows(as_narrow_csr(data, columns, lengths.cumsum(), self.size), self.backend)
+
+    # Algebra
+
+    def whiten(self, rows: Rows) -> Array:
+        dense = rows.dense() if isinstance(rows, SparseRows) else rows
+        return self._blockwise(dense, lambda x: self._head.factor.whiten(x), self._deviations)
+
+    def unwhiten(self, rows: Array) -> Array:
+        return self._blockwise(rows, lambda x: self._head.factor.unwhiten(x), self._deviations)
+
+    def times(self, vectors: Array) -> Array:
+        factor = self._head.factor
+        if isinstance(factor, DenseRoot):
+            return self._blockwise(
+                vectors, lambda x: (x @ factor.lower) @ factor.lower.T, self._tail
+            )
+        return self._blockwise(vectors, lambda x: x @ self._head.rows.T, self._tail)
+
+    def _blockwise(self, vectors: Array, on_head: Callable[[Array], Array], tail: Array) -> Array:
+        split = self._head.size
+        if not split:
+            return vectors * tail
+        if split == self.size:
+            return on_head(vectors)
+        parts = on_head(vectors[..., :split]), vectors[..., split:] * tail
+        return self.backend.xp.concat(parts, axis=-1)
+
+    def log_det(self) -> float:
+        head = 0.0 if self._head.factor is None else np.log(self._head.factor.pivots).sum()
+        return float(head + np.log(self.share * self._prior_diagonal(self._head.size)).sum())
+
+    # Folding
+
+    def matrix(self, terms: Sequence[Term], scale: float) -> Any:
+        complete = self._over(self._coordinates.completed(self.prior.n_features))
+        total, features = complete._sum(terms, scale, 0.0).tocoo(), complete._coordinates.features
+        places = features[total.row], features[total.col]
+        return self.backend.sparse(csc_array((total.data, places), shape=total.shape))
+
+    def plus(self, terms: Sequence[Term], scale: float, top_up: float = 0.0) -> Precision:
+        backend, matrix = self.backend, self._sum(terms, scale, top_up)
+        head = Head(matrix, self._setting.solve(matrix, backend) if self.size else None, backend)
+        if not is_accurate(head.pivot, backend):
+            head = self._rescued(head, terms, scale, top_up)
+        return SparsePrecision(self._setting, scale * self.share + top_up, self._coordinates, head)
+
+    def _sum(self, terms: Sequence[Term], scale: float, top_up: float) -> Any:
+        size = self.size
+        diagonal = top_up * self._prior_diagonal(0)
+        diagonal[self._head.size :] += scale * self.share * self._prior_diagonal(self._head.size)
+        added = diags_array(diagonal, format="csr")
+        if top_up:
+            added += top_up * widened(self._setting.prior_coupling, size, size)
+        for rows, weights in terms:
+            weighted = rows * (weights if isinstance(weights, float) else weights[:, None])
+            transposed = widened(rows.host, rows.shape[0], size).T.tocsr()
+            added += transposed @ widened(weighted.host, rows.shape[0], size)
+        return widened(self._head.matrix, size, size) * scale + added
+
+    def _rescued(self, head: Head, terms: Sequence[Term], scale: float, top_up: float) -> Head:
+        """There is no sparse QR at hand, so factor a small block densely, or make do."""
+        backend, diagonal = self.backend, head.matrix.diagonal()
+        if self.size <= _LARGEST_DENSE_RESCUE:
+            blocks = self._dense_blocks(terms, top_up)
+            lower = root_by_qr(
+                self._root() * scale**0.5, blocks, backend.asarray(diagonal), backend
+            )
+            if lower is not None:
+                return Head(head.matrix, DenseRoot(lower, backend), backend)
+        elif head.pivot > backend.eps**0.8:
+            return head
+        raise badly_scaled(diagonal.astype(backend.dtype_name), self._coordinates.features)
+
+    def _root(self) -> Array:
+        """Dense rows R with RᵀR equal to this precision."""
+        factor, identity = self._head.factor, self.backend.eye(self.size)
+        if isinstance(factor, DenseRoot):
+            return self._blockwise(identity, lambda x: x @ factor.lower, self._tail**0.5).T
+        return self.whiten(self.times(identity)).T
+
+    def _dense_blocks(self, terms: Sequence[Term], top_up: float) -> Iterator[Array]:
+        backend, size = self.backend, self.size
+        for rows, weights in terms:
+            for block in weighted_blocks(rows, weights):
+                yield backend.asarray(widened(block.host, block.shape[0], size).toarray())
+        if top_up:
+            yield backend.cholesky(backend.asarray(self._sum([], 0.0, top_up).toarray())).T
+
+    def export(self, rows: Rows | None) -> dict[str, Any]:
+        factor = self._head.factor
+        return {
+            "share": self.share,
+            "features": self._coordinates.features,
+            "matrix": csr_parts(self._head.matrix),
+            "lower": factor.lower if isinstance(factor, DenseRoot) else None,
+            "rows": rows and csr_parts(widened(rows.host, rows.shape[0], self.size)),
+        }
