@@ -1,5 +1,7 @@
 """Bad input gets an error that names the cause, and leaves the model as it was."""
 
+from datetime import datetime
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -94,6 +96,8 @@ def test_changed_columns(on, kind, frame):
         (pd.DataFrame({"a": pd.to_datetime(["2020-01-01"])}), "dates"),
         (pd.DataFrame({"a": [1.0], "b": pd.array([None], dtype="Int64")}), "missing"),
         (pl.DataFrame({"a": [None]}, schema={"a": pl.Int64}), "missing"),
+        (pl.DataFrame({"a": [datetime(2020, 1, 1)], "b": [1.0]}), "dates"),
+        ([[np.datetime64("NaT", "s"), 1.0]], "dates"),
         ([[None]], "missing"),
         ([[1j]], "Complex"),
         ([[10**400]], "too large"),
@@ -115,6 +119,10 @@ def test_features_that_are_not_numbers(on, kind, X, cause):
         ("logit", {"alpha": np.inf}, "alpha must be.*finite"),
         ("logit", {"link": "probit"}, "link must be"),
         ("logit", {"approximator": "laplace"}, "update_posterior"),
+        ("logit", {"approximator": ab.LaplaceApproximator}, "update_posterior"),
+        ("normal", {"alpha": 1e-50, "dtype": "float32"}, "must lie in"),
+        ("gamma", {"alpha": 1e-50, "dtype": "float32"}, "must lie in"),
+        ("nig", {"mu": 1e200}, "prior mean"),
         ("nig", {"a": 0}, "a must be positive"),
         ("nig", {"b": np.nan}, "b must be positive"),
         ("nig", {"mu": [1, 2, 3]}, "mu must be a number or have shape"),
@@ -140,8 +148,9 @@ def test_bad_arguments(on, kind):
             model.decay(decay_rate=rate)
     with pytest.raises(ValueError, match="steps"):
         model.decay(steps=-1)
-    with pytest.raises(ValueError, match="X must"):
-        model.decay(0.9)
+    for bad in (0.9, "text", on(np.ones(8)), on(np.ones((1, 7))), on(np.full((1, 8), np.nan))):
+        with pytest.raises(ValueError, match="X"):
+            model.decay(bad, decay_rate=0.5)
     for size in (0, -1, 2.5):
         with pytest.raises(ValueError, match="size must be a positive integer"):
             model.sample(X, size)

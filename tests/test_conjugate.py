@@ -1,5 +1,7 @@
 """The two linear regressions against dense algebra and high precision."""
 
+import copy
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -95,7 +97,7 @@ def test_weights_share_one_noise_variance_in_a_draw(on, rng):
 
 def test_covariance_operator(on, rng):
     model, truth = streamed(on, rng, NormalRegressor, 12)
-    covariance, z = model.cov_, rng.normal(size=(2, 3, 12))
+    covariance, z = copy.deepcopy(model.cov_), rng.normal(size=(2, 3, 12))
     model.partial_fit(on(z[0]), on([1, 2, 3]))
     on.close(covariance.whiten(covariance.colorize(on(z))), z)
     assert covariance.log_pdet == pytest.approx(np.linalg.slogdet(truth.covariance)[1])

@@ -231,3 +231,24 @@ def test_a_strategys_answer_is_checked(on, mean, precision, cause):
 
     with pytest.raises(ValueError, match=cause):
         on.model(BayesianGLM, approximator=Broken()).fit(on([[1, 2]]), on([1]))
+
+
+def test_long_decay_with_a_strategy_of_the_users_own(on):
+    model = on.model(BayesianGLM, approximator=Tempered())
+    for step in range(200):
+        model.decay(decay_rate=0.8)
+        model.partial_fit(on([[1e5, 1e5 * (step % 2), 1e5 * (1 - step % 2)]]), on([0.25]))
+    on.close(model.predict(on([[1e5, 1e5, 0]])), [0.25], rtol=1e-3)
+
+
+def test_float32_counts_on_collinear_rows(on):
+    X = on([[1, 1, 0], [1, 0, 1]] * 5)
+    single, double = (on.model(BayesianGLM, link="log", dtype=t) for t in ("float32", "float64"))
+    y = on([1e4, 1e4 + 7] * 5)
+    on.close(single.fit(X, y).predict(X), on.host(double.fit(X, y).predict(X)), rtol=1e-5)
+
+
+def test_the_link_stays_with_the_weights(on):
+    model = on.model(BayesianGLM).fit(on(X4), on([0, 0, 1, 1]))
+    expected = on.host(model.predict(on(X4)))
+    on.close(model.set_params(link="log").predict(on(X4)), expected)

@@ -182,3 +182,26 @@ def test_python_work_does_not_grow_with_rows_or_groups(on, kind):
 
     lines_run(10)
     assert lines_run(10_000) < lines_run(10) + 100
+
+
+def test_listed_rows_keep_their_precision():
+    model = GammaRegressor(1, 1).fit(list(np.full((3, 1), 0.1, np.float32)), [9, 9, 9])
+    with pytest.raises(ValueError, match="float32 keys with fractions"):
+        model.predict([[0.1]])
+    with pytest.raises(ValueError, match="mix fractions"):
+        model.fit([[np.float32(0.1)], [0.2]], [1, 1])
+
+
+@pytest.mark.only("torch")
+def test_bfloat16_keys_are_held_to_their_own_precision(on):
+    with pytest.raises(ValueError, match="bfloat16 merges"):
+        GammaRegressor(1, 1).fit(on([[256], [257]]).bfloat16(), [9, 1])
+
+
+def test_labels_are_never_coerced():
+    model = DirichletClassifier({2**63 + 1: 2, 1: 1})
+    assert model.predict([[1]]).tolist() == [2**63 + 1]
+    assert (
+        DirichletClassifier({0: 1, "a": 1}).partial_fit([[1]], [0], classes=[0, "a"]).n_classes_
+        == 2
+    )

@@ -3,6 +3,7 @@
 import copy
 import multiprocessing
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -74,9 +75,15 @@ def test_unseeded_forks_differ(on):
     model, context = trained(on, "gamma"), multiprocessing.get_context("fork")
     draw(on, model)
     queue = context.Queue()
-    forks = [context.Process(target=lambda: queue.put(draw(on, model)[0])) for _ in range(3)]
-    for fork in forks:
-        fork.start()
+    forks = [
+        context.Process(target=lambda: queue.put(draw(on, model)[0]), daemon=True) for _ in range(3)
+    ]
+    # The forks must not inherit a lock that another thread holds.
+    with ThreadPoolExecutor(1) as other_thread:
+        other_thread.submit(model._lock.acquire).result()
+        for fork in forks:
+            fork.start()
+        other_thread.submit(model._lock.release).result()
     draws = {queue.get(timeout=60) for _ in forks}
     for fork in forks:
         fork.join()

@@ -25,5 +25,5 @@ def badly_scaled(diagonal: Any, features: Any = None) -> AccuracyError:
     )
 
 
-def not_positive_definite() -> ValueError:
-    return ValueError("a precision matrix must be positive definite, and this one is not")
+def not_positive_definite() -> AccuracyError:
+    return AccuracyError("a precision matrix must be positive definite, and this one is not")

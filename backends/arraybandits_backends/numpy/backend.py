@@ -29,7 +29,7 @@ class NumpyBackend(Backend):
         return name, name
 
     def to_numpy(self, array: Array) -> Any:
-        return array
+        return np.asarray(array)
 
     def is_ready(self, value: object) -> bool:
         return type(value) is np.ndarray and value.dtype == self.dtype

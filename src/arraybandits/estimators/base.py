@@ -1,7 +1,5 @@
 """What all estimators share: binding to a device, atomic updates, randomness and copying."""
 
-import copy
-import threading
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Self
 
@@ -10,12 +8,13 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 
+from arraybandits.backend.locking import Locked
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.backend.registry import backend_of, destination, get_backend
 from arraybandits.backend.stream import Stream
 from arraybandits.inputs import parameters
 from arraybandits.inputs.arrays import on_host
-from arraybandits.inputs.columns import Columns
+from arraybandits.inputs.columns import Columns, row_count
 
 
 class State(NamedTuple):
@@ -28,23 +27,17 @@ class State(NamedTuple):
     extra: Any = None
 
 
-class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
+class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
     """The base class of all estimators."""
 
     learning_rate: float
     dtype: Any
     random_state: Any
 
-    _lock: threading.RLock
     _state: State | None = None
     # Where `to` has put a model that is not yet fitted.
     _home: Backend | None = None
     _stream: Stream | None = None
-
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
-        self: Self = super().__new__(cls)
-        self._lock = threading.RLock()
-        return self
 
     @abstractmethod
     def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
@@ -156,6 +149,8 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
         else:
             rate = parameters.rate(decay_rate, "decay_rate")
         factor = rate ** parameters.non_negative(steps, "steps")
+        if X is not None:
+            row_count(X)
         if self._state is None:
             return None
         with self._state.backend.scope():
@@ -195,15 +190,11 @@ class Estimator(BaseEstimator, ABC):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            contents = vars(self).copy()
-            del contents["_lock"]
+            contents = super().__getstate__()
             home = self._state.backend if self._state else self._home
             contents["_home"] = home and (home.name, home.device_name, home.dtype_name)
             contents["_state"] = self._state and self._export(self._state)
             return contents
-
-    def __copy__(self) -> Self:
-        return copy.deepcopy(self)  # A shared random stream would tie the two together.
 
     def __setstate__(self, contents: dict[str, Any]) -> None:
         self.__dict__.update(contents)

@@ -74,7 +74,9 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
 
         scikit-learn passes ``classes``. They are not needed, but must be among ``alphas``.
         """
-        if classes is not None and (unknown := set(np.asarray(classes).tolist()) - {*self.alphas}):
+        if classes is not None and (
+            unknown := set(np.asarray(on_host(classes), object)) - {*self.alphas}
+        ):
             raise ValueError(f"classes has {unknown}, which alphas lacks")
         return super().partial_fit(X, y, sample_weight)
 
@@ -127,5 +129,6 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
 
 
 def _label_array(classes: list[Any]) -> Any:
-    # Left to itself, NumPy would turn the 0 beside an "a" into "0".
-    return np.array(classes, dtype=None if len(set(map(type, classes))) == 1 else object)
+    # NumPy would turn the 0 beside an "a" into "0", and round very large integers.
+    labels = np.array(classes)
+    return labels if labels.tolist() == classes else np.array(classes, dtype=object)

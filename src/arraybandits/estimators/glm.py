@@ -3,7 +3,8 @@
 from typing import Any
 
 from arraybandits.backend.precision import Prior
-from arraybandits.backend.protocols import Array, Backend
+from arraybandits.backend.protocols import Array
+from arraybandits.estimators.base import State
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.inference.approximator import PosteriorApproximator, update_explicitly
 from arraybandits.inference.batch import Batch
@@ -72,19 +73,21 @@ class BayesianGLM(LinearModel):
         self._fitted()
         return self.approximator or _DEFAULT_APPROXIMATOR
 
-    def _prior(self, n_features: int) -> tuple[Prior, None]:
-        return gaussian_prior(n_features, 0.0, positive(self.alpha, "alpha"), "", "alpha"), None
+    def _prior(self, n_features: int) -> tuple[Prior, LinkFunction]:
+        # The weights mean nothing under another link, so it stays with them until the next fit.
+        alpha = positive(self.alpha, "alpha")
+        return gaussian_prior(n_features, 0.0, alpha, "", "alpha"), self.link
 
-    def _update(self, gaussian: Gaussian, extra: None, batch: Batch) -> tuple[Gaussian, None]:
+    def _update(self, gaussian: Gaussian, extra: Any, batch: Batch) -> tuple[Gaussian, Any]:
         approximator: Any = self.approximator or _DEFAULT_APPROXIMATOR
         # Unless it is overridden, skip the public method and the p × p matrices that it takes.
         method = getattr(type(approximator), "update_posterior", None)
         if method is LaplaceApproximator.update_posterior:
-            return approximator._update(gaussian, batch, likelihood_of(self.link)), None
-        return update_explicitly(approximator, gaussian, batch, self.link), None
+            return approximator._update(gaussian, batch, likelihood_of(extra)), extra
+        return update_explicitly(approximator, gaussian, batch, extra), extra
 
-    def _response(self, backend: Backend, eta: Array) -> Array:
-        return likelihood_of(self.link).mean(backend, eta)
+    def _response(self, state: State, eta: Array) -> Array:
+        return likelihood_of(state.extra).mean(state.backend, eta)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

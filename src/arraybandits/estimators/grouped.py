@@ -16,6 +16,7 @@ from arraybandits.inputs.keys import Keys, factorize, first_column
 from arraybandits.inputs.targets import as_weights, check_non_negative
 from arraybandits.posteriors.groups import GroupTable
 from arraybandits.posteriors.marginals import Dirichlet, Gamma
+from arraybandits.posteriors.prior import check_strengths
 
 _KEYS = "the group keys in the first column of X"
 
@@ -73,8 +74,9 @@ class GroupedModel(Estimator):
             state.columns.check(X, shape, self)
         else:
             prior, extra = self._prior()
+            check_strengths(prior, backend)
             state = State(backend, Columns.of(X, shape), GroupTable.of_prior(prior, backend), extra)
-        return state, factorize(column, _KEYS)
+        return state, factorize(column, _KEYS, getattr(X, "dtype", None))
 
     def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
         start, keys = self._enter(state, X)

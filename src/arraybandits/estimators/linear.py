@@ -6,18 +6,19 @@ from typing import Any
 from arraybandits.backend.precision import Prior, Rows
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.estimators.base import Estimator, Regressor, State
+from arraybandits.estimators.covariance import Covariance
 from arraybandits.inference.batch import Batch
 from arraybandits.inference.decay import decay_gaussian, with_enough_prior
 from arraybandits.inference.snapshot import export_gaussian, restore_gaussian
 from arraybandits.inputs import parameters
 from arraybandits.inputs.arrays import check_finite
-from arraybandits.inputs.columns import Columns, no_rows, row_count
+from arraybandits.inputs.columns import Columns, no_rows
 from arraybandits.inputs.targets import as_vector, as_weights
 from arraybandits.posteriors import marginals
-from arraybandits.posteriors.covariance import Covariance
 from arraybandits.posteriors.draws import joint_draws, moments, weight_draws
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.layouts import layout_for
+from arraybandits.posteriors.prior import check_prior_range
 
 
 class LinearModel(Regressor, Estimator):
@@ -33,7 +34,7 @@ class LinearModel(Regressor, Estimator):
     @abstractmethod
     def _update(self, gaussian: Gaussian, extra: Any, batch: Batch) -> tuple[Gaussian, Any]: ...
 
-    def _response(self, backend: Backend, eta: Array) -> Array:
+    def _response(self, state: State, eta: Array) -> Array:
         """The mean of the target, given the linear predictor."""
         return eta
 
@@ -51,8 +52,8 @@ class LinearModel(Regressor, Estimator):
         Before any fit, this and the sampling methods use the prior.
         """
         with self._lock, (backend := self._backend_for_reading(X)).scope():
-            _, gaussian, rows = self._query(backend, X)
-            return backend.result(self._response(backend, rows @ gaussian.mean), X)
+            state, gaussian, rows = self._query(backend, X)
+            return backend.result(self._response(state, rows @ gaussian.mean), X)
 
     def sample(self, X: Any, size: int = 1) -> Array:
         """Draw the mean response jointly over the rows, in shape ``(size, n_rows)``.
@@ -65,7 +66,7 @@ class LinearModel(Regressor, Estimator):
             backend.require_draws(size, rows.shape[0])
             rng = self._rng(backend)
             eta = joint_draws(gaussian, rows, rng, size, self._spread(state, rng, size))
-            return backend.result(self._response(backend, eta), X)
+            return backend.result(self._response(state, eta), X)
 
     def sample_marginal(self, X: Any, size: int = 1) -> Array:
         """Draw the mean response independently for each row, in shape ``(size, n_rows)``."""
@@ -75,7 +76,7 @@ class LinearModel(Regressor, Estimator):
             backend.require_draws(size, rows.shape[0])
             predictors = self._marginals(state, *moments(gaussian, rows))
             eta = predictors.sample(self._rng(backend), size)
-            return backend.result(self._response(backend, eta), X)
+            return backend.result(self._response(state, eta), X)
 
     def sample_coef(self, size: int = 1) -> Array:
         """Draw the weights of a fitted model, in shape ``(size, n_features)``."""
@@ -121,6 +122,7 @@ class LinearModel(Regressor, Estimator):
             design = layout.read(X, backend)
             columns = Columns.of(X, design.shape)
             prior, extra = self._prior(columns.width)
+            check_prior_range(prior, backend)
             state = State(backend, columns, Gaussian.of_prior(layout.start(prior, backend)), extra)
         gaussian, rows = state.posterior.admit(design)
         return state, gaussian, rows
@@ -142,7 +144,7 @@ class LinearModel(Regressor, Estimator):
 
     def _decay(self, state: State, X: Any, factor: float) -> State:
         if X is not None:
-            factor **= row_count(X)
+            factor **= self._query(state.backend, X)[2].shape[0]
         gaussian = decay_gaussian(state.posterior, factor)
         return State(state.backend, state.columns, gaussian, self._decay_extra(state.extra, factor))
 

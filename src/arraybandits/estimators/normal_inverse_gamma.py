@@ -5,12 +5,12 @@ from typing import Any, TypeAlias
 from arraybandits.backend.precision import Prior
 from arraybandits.backend.protocols import Array
 from arraybandits.estimators.base import State
+from arraybandits.estimators.covariance import Covariance
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.inference.batch import Batch
 from arraybandits.inference.conjugate import condition
 from arraybandits.inputs.parameters import positive
 from arraybandits.posteriors import marginals
-from arraybandits.posteriors.covariance import Covariance
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.prior import gaussian_prior
 

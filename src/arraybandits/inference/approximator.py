@@ -40,8 +40,8 @@ def update_explicitly(
     approximator: PosteriorApproximator, gaussian: Gaussian, batch: Batch, link: LinkFunction
 ) -> Gaussian:
     """Hand a user's strategy the posterior as arrays, and check and factor what it returns."""
-    if not isinstance(approximator, PosteriorApproximator):
-        raise ValueError(f"approximator must have an update_posterior method: {approximator!r}")
+    if isinstance(approximator, type) or not isinstance(approximator, PosteriorApproximator):
+        raise ValueError(f"approximator must be an object with update_posterior: {approximator!r}")
     backend, base = gaussian.backend, gaussian.base
     likelihood_of(link)(backend, batch.targets, 1.0, *batch.check(base))
     mean, precision = approximator.update_posterior(

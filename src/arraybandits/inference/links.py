@@ -1,6 +1,7 @@
 """The likelihoods of the generalised linear model, written for arrays and floats alike."""
 
 import math
+import sys
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Literal, TypeAlias
 
@@ -12,6 +13,7 @@ LinkFunction: TypeAlias = Literal["logit", "log"]
 class Scalars:
     """The backend functions that Newton's method uses, for one row held as Python floats."""
 
+    eps = sys.float_info.epsilon
     at_most = min
     largest = float
 

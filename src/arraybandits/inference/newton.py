@@ -54,8 +54,10 @@ def find_mode(
         if not (line_search or ops.largest(curvature) < math.inf):
             break
         # Near the mode the decrement falls fast, unless rounding is all that is left of it.
-        small, previous = decrement <= tol * tol or decrement >= previous, decrement
-        if small and ops.largest(abs(move) / (1.0 + abs(space.eta))) <= _AT_REST:
+        small, previous = decrement <= tol * tol or decrement > 0.9 * previous, decrement
+        if small and ops.largest(abs(move) / (1.0 + abs(space.eta))) <= max(
+            _AT_REST, 4 * ops.eps**0.5
+        ):
             if not likelihood.untame(space.eta):
                 return curvature
             slope, curvature = likelihood.derivatives(space.eta)

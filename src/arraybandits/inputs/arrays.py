@@ -67,6 +67,9 @@ def host_numbers(value: Any, name: str) -> Any:
     """A real NumPy array, with NaN for missing values. Text is never parsed."""
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked (missing) values")
+    # Polars hands over dates as bare integers, in whatever unit they happen to have.
+    if hasattr(type(value), "schema") and any(kind.is_temporal() for kind in value.dtypes):
+        raise ValueError(f"{name} must hold numbers, not dates or times")
     try:
         array = np.asarray(value)
     except ValueError as error:
@@ -82,6 +85,8 @@ def host_numbers(value: Any, name: str) -> Any:
     if any(issubclass(kind, str | bytes) for kind in kinds):
         text = next(item for item in array.flat if isinstance(item, str | bytes))
         raise ValueError(f"{name} must hold numbers, but has the text {text!r}; encode it first")
+    if kinds & {np.datetime64, np.timedelta64}:
+        raise ValueError(f"{name} must hold numbers, not dates or times")
     if any(kind.__name__ in ("NAType", "NaTType") for kind in kinds):
         raise ValueError(f"{name} has missing values (NA or NaN)")
     try:

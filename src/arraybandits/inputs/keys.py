@@ -7,8 +7,10 @@ import numpy as np
 from scipy.sparse import issparse
 
 from arraybandits.backend.protocols import Array, Backend
-from arraybandits.inputs.arrays import is_native
+from arraybandits.inputs.arrays import is_native, on_host
 from arraybandits.inputs.columns import Columns
+
+_SIGNIFICANT_BITS = {"bfloat16": 8, "float16": 11, "float32": 24}
 
 
 class Keys(NamedTuple):
@@ -38,16 +40,18 @@ def host_values(value: Any, backend: Backend, name: str) -> Any:
 
 def first_column(X: Any, backend: Backend) -> tuple[Any, tuple[int, ...]]:
     """The first column of a table, and the table's shape."""
-    if not (hasattr(X, "columns") or issparse(X)):
-        X = host_values(X, backend, "X")
-    Columns.of(None, X.shape)
-    if issparse(X):
-        return X.tocsc()[:, [0]].toarray()[:, 0], X.shape
+    table = X if hasattr(X, "columns") or issparse(X) else host_values(X, backend, "X")
+    Columns.of(None, table.shape)
+    if issparse(table):
+        return table.tocsr()[:, [0]].toarray()[:, 0], table.shape
+    if isinstance(X, list | tuple):  # Rows that are arrays must keep their own precision.
+        return np.fromiter((on_host(row)[0] for row in X), object, len(X)), table.shape
     # A frame is sliced first, as its other columns would turn integer keys into floats.
-    return np.asarray(X.iloc[:, 0] if hasattr(X, "iloc") else X[:, 0]), X.shape
+    return np.asarray(table.iloc[:, 0] if hasattr(table, "iloc") else table[:, 0]), table.shape
 
 
-def factorize(column: Any, name: str) -> Keys:
+def factorize(column: Any, name: str, source_type: object = None) -> Keys:
+    """``source_type`` is the dtype that the column had before it came to the host."""
     kind = column.dtype.kind
     if kind in "OUT":
         return _factorize_objects(column.tolist(), name)
@@ -59,8 +63,11 @@ def factorize(column: Any, name: str) -> Keys:
         distinct, positions = column, np.zeros(1, dtype=np.int64)
     else:
         distinct, positions = np.unique(column, return_inverse=True)
-    fraction_type = _fraction_type(distinct, name) if kind == "f" else None
-    return Keys(distinct.tolist(), positions, fraction_type)
+    if kind != "f":
+        return Keys(distinct.tolist(), positions, None)
+    widened = column.itemsize == 4 and str(source_type).endswith("bfloat16")
+    float_type = "bfloat16" if widened else f"float{8 * column.itemsize}"
+    return Keys(distinct.tolist(), positions, _fraction_type(distinct, float_type, name))
 
 
 def _factorize_objects(values: list[Any], name: str) -> Keys:
@@ -75,19 +82,24 @@ def _factorize_objects(values: list[Any], name: str) -> Keys:
     for key in distinct:
         if not isinstance(key, Real | str | np.bool_):
             raise ValueError(f"{name} must be numbers or strings, and not missing; found {key!r}")
-    floats = [key for key in distinct if isinstance(key, float | np.floating)]
-    fraction_type = _fraction_type(np.array(floats), name) if floats else None
+    fraction_types = set()
+    for kind in set(map(type, distinct)):
+        if issubclass(kind, float | np.floating):
+            floats = np.array([key for key in distinct if type(key) is kind])
+            fraction_types |= {_fraction_type(floats, floats.dtype.name, name)} - {None}
+    if len(fraction_types) > 1:
+        raise ValueError(f"{name} mix fractions of types that round differently: {fraction_types}")
     plain = [key.item() if isinstance(key, np.generic) else key for key in distinct]
-    return Keys(plain, positions, fraction_type)
+    return Keys(plain, positions, next(iter(fraction_types), None))
 
 
-def _fraction_type(floats: Any, name: str) -> str | None:
+def _fraction_type(floats: Any, float_type: str, name: str) -> str | None:
     largest = float(abs(floats).max(initial=0.0))
     if not np.isfinite(largest):
         raise ValueError(f"{name} must not be missing (NaN) or infinite")
-    if largest >= 2.0 ** (np.finfo(floats.dtype).nmant + 1):
+    if largest >= 2.0 ** _SIGNIFICANT_BITS.get(float_type, 53):
         raise ValueError(
-            f"{name} reach {largest:.0f}, where {floats.dtype} merges neighbouring "
+            f"{name} reach {largest:.0f}, where {float_type} merges neighbouring "
             "integers; pass them as integers or strings"
         )
-    return floats.dtype.name if (floats % 1).any() else None
+    return float_type if (floats % 1).any() else None

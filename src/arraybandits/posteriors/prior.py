@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csc_array, issparse
 
 from arraybandits.backend.precision import Prior
-from arraybandits.inputs.arrays import host_numbers, on_host
+from arraybandits.backend.protocols import Backend
+from arraybandits.inputs.arrays import host_numbers, not_finite, on_host
 
 
 def gaussian_prior(
@@ -21,6 +22,21 @@ def gaussian_prior(
     if precision.ndim == 2:
         precision = _symmetrised(precision, precision_name)
     return Prior(n_features, mean, precision)
+
+
+def check_prior_range(prior: Prior, backend: Backend) -> None:
+    precision = prior.precision.diagonal() if prior.precision.ndim == 2 else prior.precision
+    check_strengths(precision, backend)
+    if abs(prior.mean).max() > backend.largest_input:
+        raise not_finite(abs(prior.mean).max(), backend, "the prior mean")
+
+
+def check_strengths(values: Any, backend: Backend) -> None:
+    limit = backend.largest_input
+    if not 1 / limit <= np.min(values) <= np.max(values) <= limit:
+        raise ValueError(
+            f"in {backend.dtype_name}, a prior's parameters must lie in [{1 / limit:g}, {limit:g}]"
+        )
 
 
 def _numbers(value: Any, name: str, shapes: list[tuple[int, ...]]) -> Any:

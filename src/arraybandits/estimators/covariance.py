@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.stats
 
 from arraybandits.backend.protocols import Array
+from arraybandits.backend.registry import get_backend
+from arraybandits.inference.snapshot import export_gaussian, restore_gaussian
 from arraybandits.inputs.arrays import as_floats
 from arraybandits.posteriors.gaussian import Gaussian
 
@@ -23,6 +26,15 @@ class Covariance(scipy.stats.Covariance):  # type: ignore[misc]
         self._gaussian = gaussian.complete()
         self._rank = gaussian.base.prior.n_features
         self._shape = self._rank, self._rank
+
+    def __getstate__(self) -> dict[str, Any]:
+        backend = self._gaussian.backend
+        place = backend.name, backend.device_name, backend.dtype_name
+        return {"gaussian": export_gaussian(self._gaussian), "place": place}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        gaussian = restore_gaussian(saved["gaussian"], "auto", get_backend(*saved["place"]))
+        Covariance.__init__(self, gaussian)
 
     @cached_property
     def log_pdet(self) -> float:
