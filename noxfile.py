@@ -1,4 +1,8 @@
-"""Every check of the project. ``nox`` runs all that need no GPU; ``nox -l`` lists them."""
+"""Every check of the project. ``nox`` runs all that this machine can, except on a GPU; ``nox -l`` lists them."""
+
+import os
+import shutil
+from pathlib import Path
 
 import nox
 
@@ -6,6 +10,13 @@ nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "venv"
 
 PROJECT = nox.project.load_toml("pyproject.toml")
+HAS_SUITESPARSE = Path("/usr/include/suitesparse/cholmod.h").exists()
+HAS_CONDA = any(map(shutil.which, ["micromamba", "conda"]))
+CONDA = {
+    "python": "3.12",
+    "venv_backend": "micromamba|conda",
+    "venv_params": ["--channel", "conda-forge"],
+}
 
 
 def install(session, *groups):
@@ -52,16 +63,40 @@ def strict(session):
 
 @nox.session
 def torch(session):
-    """The tests on CPU tensors, where a tensor made on the wrong device raises."""
+    """The tests on CPU tensors, dense and sparse. A tensor made on the wrong device raises."""
     install(session, "test", "torch")
-    pytest(session, "torch")
+    pytest(session, "torch", "torch-sparse")
 
 
 @nox.session(default=False)
 def cuda(session):
-    """The tests on a GPU. Without nox: pytest --backend=cuda"""
+    """The tests on a GPU. Without nox: pytest --backend=cuda --backend=cuda-sparse"""
     install(session, "test", "torch")
-    session.run("pytest", "-q", "--backend=cuda", *session.posargs)
+    session.run("pytest", "-q", "--backend=cuda", "--backend=cuda-sparse", *session.posargs)
+
+
+@nox.session
+@nox.parametrize("solver", ["superlu", "elimination"], ids=["superlu", "elimination"])
+def sparse(session, solver):
+    """The tests on a sparse solver that needs only SciPy."""
+    install(session, "test")
+    pytest(session, solver)
+
+
+@nox.session(default=HAS_SUITESPARSE)
+def cholmod_0_4(session):
+    """The tests on scikit-sparse 0.4, built against the system's SuiteSparse."""
+    session.install("scikit-sparse==0.4.16")
+    install(session, "test")
+    pytest(session, "cholmod")
+
+
+@nox.session(default=HAS_CONDA, **CONDA)
+def cholmod_0_5(session):
+    """The tests on scikit-sparse 0.5 from conda-forge."""
+    session.conda_install("scikit-sparse=0.5", channel="conda-forge")
+    install(session, "test")
+    pytest(session, "cholmod", "sparse")
 
 
 @nox.session
@@ -72,10 +107,35 @@ def docs(session):
     session.run("pytest", "-q", "docs", "--doctest-modules", "--pyargs", "arraybandits")
 
 
-@nox.session
-def benchmarks(session):
-    """A smoke run. To measure: nox -s benchmarks -- [-k REGEX | --all]"""
-    install(session, "benchmarks", "torch")
+def benchmark(session, script, *arguments):
+    """A smoke run, unless rows are chosen with ``-- --all`` or ``-- -k REGEX``."""
     # These two pin OpenBLAS to older, slower kernels.
     native = {"OPENBLAS_CORETYPE": None, "OPENBLAS_L2_SIZE": None} if session.posargs else {}
-    session.run("python", "benchmarks/run.py", *session.posargs or ["--smoke"], env=native)
+    rows = session.posargs or ["--smoke"]
+    session.run("python", f"benchmarks/{script}", *arguments, *rows, env=native)
+
+
+@nox.session
+def benchmarks(session):
+    """Dense models beside their peers. To measure, add: -- --all"""
+    install(session, "benchmarks", "torch")
+    benchmark(session, "run.py", "dense", "tensors")
+    benchmark(session, "device.py", "--device=cpu")
+
+
+@nox.session(default=HAS_CONDA, **CONDA)
+def sparse_benchmarks(session):
+    """Sparse models beside a peer that runs on CHOLMOD. To measure, add: -- --all"""
+    session.conda_install("scikit-sparse=0.5", channel="conda-forge")
+    install(session, "benchmarks")
+    benchmark(session, "run.py", "sparse")
+
+
+@nox.session(venv_backend="none", default=not (HAS_SUITESPARSE and HAS_CONDA))
+def left_out(session):
+    """Say which sessions this machine cannot run. In CI that is a failure."""
+    report = session.error if os.environ.get("CI") else session.warn
+    if not HAS_SUITESPARSE:
+        report("Left out cholmod_0_4, which needs SuiteSparse (Debian: libsuitesparse-dev).")
+    if not HAS_CONDA:
+        report("Left out cholmod_0_5 and sparse_benchmarks, which need micromamba or conda.")

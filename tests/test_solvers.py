@@ -66,7 +66,8 @@ def test_a_widening_pattern_with_mixed_index_widths_and_pickles(on, rng):
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_the_default_follows_the_structure(on, rng, pattern):
     direct = "cholmod" if importlib.util.find_spec("sksparse") else "superlu"
-    model = ab.NormalRegressor(sparse=True).fit(PATTERNS[pattern](rng, 3000, 2000), np.ones(3000))
+    X = sp.hstack([PATTERNS[pattern](rng, 20_000, 2000), np.ones((20_000, 1))])
+    model = ab.NormalRegressor(sparse=True).fit(X, np.ones(20_000))
     assert model.solver_ == (direct if pattern in ("chain", "grid") else "elimination")
 
 
@@ -84,9 +85,10 @@ def test_a_core_too_large_for_the_device_goes_to_the_host(on, rng, monkeypatch):
 
 def test_a_missing_solver_says_how_to_install_it():
     program = """
-import sys, arraybandits
+import sys, arraybandits, numpy
 sys.modules["sksparse"] = None
-print(arraybandits.NormalRegressor(sparse=True).fit([[1, 1]] * 9, [1] * 9).solver_)
+chain = numpy.eye(99) + numpy.eye(99, k=1)
+print(arraybandits.NormalRegressor(sparse=True).fit(chain, chain[0]).solver_)
 arraybandits.NormalRegressor(sparse=True, solver="cholmod").fit([[1]], [1])
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
