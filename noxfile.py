@@ -1,4 +1,4 @@
-"""Every check of the project. ``nox`` runs all that this machine can, except on a GPU; ``nox -l`` lists them."""
+"""Every check of the project. ``nox`` runs those that need no GPU; ``nox -l`` lists them."""
 
 import os
 import shutil
@@ -117,9 +117,9 @@ def benchmark(session, script, *arguments):
 
 @nox.session
 def benchmarks(session):
-    """Dense models beside their peers. To measure, add: -- --all"""
-    install(session, "benchmarks", "torch")
-    benchmark(session, "run.py", "dense", "tensors")
+    """Dense models and agents beside their peers. To measure, add: -- --all"""
+    install(session, "peer", "other-peers", "torch")
+    benchmark(session, "run.py", "dense", "tensors", "agents")
     benchmark(session, "device.py", "--device=cpu")
 
 
@@ -127,7 +127,7 @@ def benchmarks(session):
 def sparse_benchmarks(session):
     """Sparse models beside a peer that runs on CHOLMOD. To measure, add: -- --all"""
     session.conda_install("scikit-sparse=0.5", channel="conda-forge")
-    install(session, "benchmarks")
+    install(session, "peer")
     benchmark(session, "run.py", "sparse")
 
 

@@ -6,12 +6,13 @@ from functools import cache, partial
 
 import bayesianbandits
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array, vstack
 
 import arraybandits
 from dense import MODELS
 from harness import Case, Side, cycling, duration, peak_bytes, report, seconds_per_call
 from hashed import COLUMNS, hashed_rows
+from stepping import agent_step, update_by_arm
 
 
 @cache
@@ -56,6 +57,39 @@ def fits(kind, n_rows):
     return Side(partial(ours.fit, X, y)), Side(partial(theirs.fit, csc_array(X), y))
 
 
+class ArmIndicator(arraybandits.ArmFeaturizer):
+    """The context, and a hashed column for the arm."""
+
+    def transform(self, X, *, action_tokens):
+        columns = np.repeat(action_tokens, X.shape[0]) * 7919 % COLUMNS
+        arms = csr_array((np.ones(len(columns)), columns, np.arange(len(columns) + 1)))
+        arms.resize(len(columns), COLUMNS)
+        return vstack([X] * len(action_tokens), format="csr") + arms
+
+
+class CscArmIndicator(ArmIndicator):
+    def transform(self, X, *, action_tokens):
+        return super().transform(X, action_tokens=action_tokens).tocsc()
+
+
+def shared_sparse(learned=50_000, batch=256, n_arms=30):
+    X, y = hashed_rows("one-hot", learned + 16 * batch)
+    batches = [(X[i : i + batch], y[i : i + batch]) for i in range(learned, X.shape[0], batch)]
+
+    def side(library, featurizer):
+        learner = library.BayesianGLM(sparse=True)
+        learner.fit(featurizer.transform(X[:learned], action_tokens=[0]), y[:learned])
+        arms, policy = [library.Arm(token) for token in range(n_arms)], library.ThompsonSampling()
+        agent = library.LipschitzContextualAgent(arms, policy, featurizer, learner, random_seed=0)
+        if library is arraybandits:
+            return Side(cycling(agent_step(library, agent, batch), batches))
+        # The peer's pull gives a whole batch one draw, so its rows are spread over the arms here.
+        tokens = np.arange(batch) % n_arms
+        return Side(cycling(lambda X, y: update_by_arm(agent, X, y, tokens), batches))
+
+    return side(arraybandits, ArmIndicator()), side(bayesianbandits, CscArmIndicator())
+
+
 def cases():
     for kind, n_rows in (
         ("one-hot", 1000),
@@ -71,6 +105,7 @@ def cases():
             ("Logit, converged fit", partial(fits, kind, n_rows), 1.5),
         ):
             yield Case(f"{label}, {name}", build, target if stated else None, small=n_rows == 1000)
+    yield Case("Shared logit agent, 256 rows over 30 arms", shared_sparse, 10)
 
 
 def sizes():

@@ -2,8 +2,12 @@
 
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 
+import arraybandits as ab
+from arraybandits.backend.registry import backend_of
+from test_policies import POLICIES
 from zoo import LINEAR, make, rows
 
 pytestmark = [pytest.mark.only("torch"), pytest.mark.only("dense")]
@@ -55,3 +59,25 @@ def test_one_read_for_each_call(on, kind, n_rows, n_learned):
             model.decay(decay_rate=0.99)
             call()
         assert len(reads) == 1, reads
+
+
+@pytest.mark.parametrize("kind", LINEAR)
+@pytest.mark.parametrize("policy", POLICIES, ids=lambda policy: type(policy).__name__)
+@pytest.mark.parametrize("shared", [False, True])
+def test_pull_indices_never_waits_for_a_gpu(on, kind, policy, shared, monkeypatch):
+    X, y = map(on, rows(30))
+    monkeypatch.setattr(backend_of(X, "float64"), "is_accelerator", True)
+    arms = [ab.Arm(token, learner=make(on, kind)) for token in range(3)]
+    agent = ab.ContextualAgent(arms, policy)
+    if shared:
+        agent = ab.LipschitzContextualAgent(arms, policy, ab.ArmColumnFeaturizer(), make(on, kind))
+    agent.update(X, y, arms=[0, 1, 2] * 10)
+    available = on.array([[True, False, True]] * 29 + [[False] * 3])
+    with counting_reads() as reads:
+        indices = agent.pull_indices(X, top_k=2, available=available)
+        failed = agent.pull_indices(X / 0)
+    assert not reads
+    assert np.sort(on.host(indices)).tolist() == [[0, 2]] * 29 + [[3, 3]]
+    assert set(on.host(failed)) == {3}
+    with pytest.raises(ValueError, match="last pull failed"):
+        agent.update(X, y)

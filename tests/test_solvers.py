@@ -44,7 +44,7 @@ def test_half_solves_are_a_square_root(on, rng, pattern):
 @pytest.mark.parametrize("off_diagonal", [2.0, 1.0, np.nan])
 @pytest.mark.parametrize("copies", [1, 2000])
 def test_a_matrix_that_is_not_positive_definite_shows_in_the_pivots(on, off_diagonal, copies):
-    matrix = sp.block_diag([[[1, off_diagonal], [off_diagonal, 1]]] * copies)
+    matrix = sp.block_diag([sp.coo_array([[1, off_diagonal], [off_diagonal, 1]])] * copies)
     assert not (factor(on, matrix).pivots > 0).all()
 
 

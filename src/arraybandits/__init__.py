@@ -2,9 +2,19 @@
 
 from importlib.metadata import version
 
+from arraybandits.agents.arm import Arm, Learner
+from arraybandits.agents.contextual import ContextualAgent
+from arraybandits.agents.featurizers import (
+    ArmColumnFeaturizer,
+    ArmFeaturizer,
+    FunctionArmFeaturizer,
+)
+from arraybandits.agents.lipschitz import LipschitzContextualAgent
+from arraybandits.agents.noncontextual import Agent
+from arraybandits.agents.pipelines import AgentPipeline, LearnerPipeline
 from arraybandits.backend.protocols import Backend, Factor
 from arraybandits.backend.registry import register_backend
-from arraybandits.errors import AccuracyError, BackendError, ConvergenceError
+from arraybandits.errors import AccuracyError, BackendError, ConvergenceError, UnknownArmError
 from arraybandits.estimators.dirichlet import DirichletClassifier
 from arraybandits.estimators.gamma import GammaRegressor
 from arraybandits.estimators.glm import BayesianGLM
@@ -12,22 +22,46 @@ from arraybandits.estimators.normal import NormalRegressor
 from arraybandits.estimators.normal_inverse_gamma import NormalInverseGammaRegressor
 from arraybandits.inference.approximator import GaussianPosterior, PosteriorApproximator
 from arraybandits.inference.laplace import LaplaceApproximator
+from arraybandits.policies.epsilon_greedy import EpsilonGreedy
+from arraybandits.policies.exp3 import EXP3A
+from arraybandits.policies.information_directed import InformationDirectedSampling
+from arraybandits.policies.protocol import Beliefs, Policy
+from arraybandits.policies.thompson import ThompsonSampling
+from arraybandits.policies.upper_confidence_bound import UpperConfidenceBound
 
 __version__ = version("arraybandits")
 
 __all__ = [
+    "EXP3A",
     "AccuracyError",
+    "Agent",
+    "AgentPipeline",
+    "Arm",
+    "ArmColumnFeaturizer",
+    "ArmFeaturizer",
     "Backend",
     "BackendError",
     "BayesianGLM",
+    "Beliefs",
+    "ContextualAgent",
     "ConvergenceError",
     "DirichletClassifier",
+    "EpsilonGreedy",
     "Factor",
+    "FunctionArmFeaturizer",
     "GammaRegressor",
     "GaussianPosterior",
+    "InformationDirectedSampling",
     "LaplaceApproximator",
+    "Learner",
+    "LearnerPipeline",
+    "LipschitzContextualAgent",
     "NormalInverseGammaRegressor",
     "NormalRegressor",
+    "Policy",
     "PosteriorApproximator",
+    "ThompsonSampling",
+    "UnknownArmError",
+    "UpperConfidenceBound",
     "register_backend",
 ]

@@ -15,6 +15,12 @@ class ConvergenceError(ValueError):
     """Newton's method did not reach the posterior mode."""
 
 
+class UnknownArmError(KeyError, ValueError):
+    """An agent has no arm with the given token."""
+
+    __str__ = ValueError.__str__  # KeyError would put quotes round the message.
+
+
 def badly_scaled(diagonal: Any, features: Any = None) -> AccuracyError:
     """The error for a precision whose small eigenvalues are lost, given its diagonal."""
     column = diagonal.argmax() if features is None else features[diagonal.argmax()]

@@ -34,6 +34,9 @@ class NumpyBackend(Backend):
     def is_ready(self, value: object) -> bool:
         return type(value) is np.ndarray and value.dtype == self.dtype
 
+    def cast(self, array: Array) -> Array:
+        return array.astype(self.dtype, copy=False)
+
     def result(self, array: Array, like: object = None) -> Array:
         return array.astype(np.float64, copy=False)
 
@@ -77,6 +80,12 @@ class NumpyBackend(Backend):
         if x.flags.c_contiguous:
             return float(np.vdot(x, x))
         return float(np.einsum(x, range(x.ndim), x, range(x.ndim), ()))  # vdot would copy.
+
+    def quantile(self, draws: Array, level: float) -> Array:
+        return np.quantile(draws, level, axis=0)
+
+    def row_maxima(self, x: Array) -> Array:
+        return np.maximum.reduce(x, axis=-1, keepdims=True)
 
     def row_norms(self, rows: Array) -> Array:
         return np.sqrt(np.einsum("...i,...i", rows, rows))

@@ -37,7 +37,4 @@ def _is_mesh(matrix: Any) -> bool:
         matrix = matrix[ordinary][:, ordinary]
     order, parents = breadth_first_order(matrix, np.diff(matrix.indptr).argmax())
     column = order[-1]
-    for _ in range(_MESH_DEPTH):
-        if (column := parents[column]) < 0:
-            return False
-    return True
+    return all((column := parents[column]) >= 0 for _ in range(_MESH_DEPTH))

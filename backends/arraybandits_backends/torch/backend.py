@@ -142,6 +142,12 @@ class TorchBackend(Backend):
     def expit(self, x: Array) -> Array:
         return torch.sigmoid(x)
 
+    def normal_cdf(self, x: Array) -> Array:
+        return torch.special.erfc(x * -(0.5**0.5)) / 2  # Torch's ndtr loses the lower tail.
+
+    def softmax(self, x: Array) -> Array:
+        return torch.softmax(x, dim=-1)
+
     def at_most(self, x: Array, bound: float) -> Array:
         return x.clamp(max=bound)
 
@@ -151,6 +157,9 @@ class TorchBackend(Backend):
     def squared_norm(self, x: Array) -> float:
         norm = float(torch.linalg.vector_norm(x.detach()))
         return norm * norm
+
+    def is_sparse(self, array: Array) -> bool:
+        return array.layout is not torch.strided
 
     def sparse(self, matrix: Any) -> Any:
         return from_scipy(matrix, self.dtype, self.device)

@@ -83,6 +83,9 @@ class Precision(Factor, Protocol):
     def entries(self, rows: Rows) -> Array:
         """The numbers stored in the rows, as an array."""
 
+    def in_turn(self, rows: Rows, vectors: Array) -> Array:
+        """Each row times one of the vectors, which are taken in turn, over and over."""
+
     def stack(self, blocks: Sequence[Rows]) -> Rows:
         """Join blocks of rows, some of which may predate the latest coordinates."""
 

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
+from scipy import special
 
 #: An array of any backend. The standard publishes no static type for it.
 Array: TypeAlias = Any
@@ -188,12 +189,15 @@ class Backend(ABC):
     def expit(self, x: Array) -> Array:
         return 1.0 / (1.0 + self.xp.exp(-x))
 
+    def normal_cdf(self, x: Array) -> Array:
+        return self.on_host(special.ndtr, x)
+
     def exp(self, x: Array) -> Array:
         return self.xp.exp(x)
 
     def softmax(self, x: Array) -> Array:
         """Along the last axis."""
-        weights = self.xp.exp(x - self.xp.max(x, axis=-1, keepdims=True))
+        weights = self.xp.exp(x - self.row_maxima(x))
         return weights / self.xp.sum(weights, axis=-1, keepdims=True)
 
     def at_most(self, x: Array, bound: float) -> Array:
@@ -211,10 +215,26 @@ class Backend(ABC):
     def squared_norm(self, x: Array) -> float:
         return float(self.xp.sum(x * x))
 
+    def quantile(self, draws: Array, level: float) -> Array:
+        """Along the first axis, with linear interpolation."""
+        ordered, (below, beyond) = (
+            self.xp.sort(draws, axis=0),
+            divmod(level * (draws.shape[0] - 1), 1),
+        )
+        low = ordered[int(below), ...]
+        return low + (ordered[int(below) + 1, ...] - low) * beyond if beyond else low
+
+    def row_maxima(self, x: Array) -> Array:
+        """Along the last axis, which is kept."""
+        return self.xp.max(x, axis=-1, keepdims=True)
+
     def row_norms(self, rows: Array) -> Array:
         return self.xp.linalg.vector_norm(rows, axis=-1)
 
     # Sparse matrices. By default they stay on the host.
+
+    def is_sparse(self, array: Array) -> bool:
+        return False
 
     def sparse(self, matrix: Any) -> Any:
         """A SciPy CSR or CSC matrix, in the form that the next two methods take."""

@@ -37,14 +37,20 @@ class Stream:
         self.native: Any = None
         self._process = os.getpid()
 
-    def on(self, backend: Backend) -> Any:
-        """The generator for the backend's device."""
+    def on_host(self) -> np.random.Generator:
         if self.seed is None and self._process != os.getpid():
             self._restart()
-        place = backend.name, backend.device_name
+        return self.entropy
+
+    def on(self, backend: Backend) -> Any:
+        """The generator for the backend's device."""
+        entropy, place = self.on_host(), (backend.name, backend.device_name)
         if place != self.place:
-            self.native, self.place = backend.generator(self.entropy, self.seed), place
+            self.native, self.place = backend.generator(entropy, self.seed), place
         return self.native
+
+    def __repr__(self) -> str:
+        return f"Stream({self.seed!r})"
 
     def __getstate__(self) -> dict[str, Any]:
         return {"seed": None} if self.seed is None else vars(self)

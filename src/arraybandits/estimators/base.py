@@ -1,6 +1,7 @@
 """What all estimators share: binding to a device, atomic updates, randomness and copying."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,8 +13,9 @@ from arraybandits.backend.locking import Locked
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.backend.registry import backend_of, destination, get_backend
 from arraybandits.backend.stream import Stream
+from arraybandits.inference.predictive import Predictive
 from arraybandits.inputs import parameters
-from arraybandits.inputs.arrays import on_host
+from arraybandits.inputs.arrays import check_finite, on_host
 from arraybandits.inputs.columns import Columns, row_count
 
 
@@ -38,6 +40,7 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
     # Where `to` has put a model that is not yet fitted.
     _home: Backend | None = None
     _stream: Stream | None = None
+    _revision: object = None
 
     @abstractmethod
     def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
@@ -54,16 +57,54 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
     def _restore_posterior(self, saved: dict[str, Any], backend: Backend) -> Any: ...
 
     @abstractmethod
+    def _predictive(self, backend: Backend, X: Any) -> Predictive:
+        """The posterior at these rows, or the prior. The values of X may not be checked yet."""
+
+    def _kind(self) -> Hashable:
+        """Equal for models whose posteriors have the same form."""
+        dtype = self._state.backend.dtype_name if self._state else parameters.dtype_name(self.dtype)
+        return type(self), dtype, self._can_stack()
+
+    def _can_stack(self) -> bool:
+        return True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Agents cache what they know of a model for as long as its revision is the same.
+        object.__setattr__(self, name, value)
+        self.__dict__["_revision"] = object()
+
     def predict(self, X: Any) -> Array:
-        """Predict from the posterior mean; before any fit, from the prior's."""
+        """The response at the posterior mean of the parameters, of shape ``(n_rows,)``.
 
-    @abstractmethod
+        Before any fit, this and the sampling methods use the prior.
+        """
+        return self._read(X, _point)
+
     def sample(self, X: Any, size: int = 1) -> Array:
-        """Draw from the posterior jointly over the rows, without observation noise."""
+        """Draw the mean response jointly over the rows, in shape ``(size, n_rows)``.
 
-    @abstractmethod
+        One draw applies the same parameters to all rows, so rows of one group share their
+        value. There is no observation noise.
+        """
+        return self._read(X, _jointly, parameters.count(size, "size"))
+
     def sample_marginal(self, X: Any, size: int = 1) -> Array:
-        """Draw from the posterior independently for each row."""
+        """Draw as :meth:`sample` does, but independently for each row."""
+        return self._read(X, _apart, parameters.count(size, "size"))
+
+    def _read(
+        self, X: Any, answer: Callable[[Predictive, Any, int], Array], size: int = 0
+    ) -> Array:
+        with self._lock, (backend := self._backend_for_reading(X)).scope():
+            predictive = self._checked_predictive(backend, X)
+            backend.require_draws(size, predictive.width)
+            return backend.result(answer(predictive, size and self._rng(backend), size), X)
+
+    def _checked_predictive(self, backend: Backend, X: Any) -> Predictive:
+        predictive = self._predictive(backend, X)
+        if (entries := predictive.unchecked()) is not None:
+            check_finite(entries, backend, "X")
+        return predictive
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Forget all earlier data, and learn from these rows.
@@ -132,14 +173,16 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
             raise AttributeError("the model was not fitted with named columns")
         return np.array(names, dtype=object)
 
-    def _proposal(self, state: State | None, X: Any, y: Any, weights: Any) -> State:
+    def _proposal(
+        self, state: State | None, X: Any, y: Any, weights: Any, backend: Backend | None = None
+    ) -> State:
         if y is None:
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None"
             )
         if state is None:
             parameters.rate(self.learning_rate, "learning_rate")
-        backend = state.backend if state else self._backend_for(X)
+        backend = state.backend if state else backend or self._backend_for(X)
         with backend.scope():
             return self._learn(state, backend, X, y, weights)
 
@@ -159,8 +202,11 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
     def _backend_for(self, X: Any) -> Backend:
         """Where a posterior that starts from the prior belongs."""
         dtype = parameters.dtype_name(self.dtype)
-        home = self._state.backend if self._state else self._home
+        home = self._bound()
         return get_backend(home.name, home.device_name, dtype) if home else backend_of(X, dtype)
+
+    def _bound(self) -> Backend | None:
+        return self._state.backend if self._state else self._home
 
     def _backend_for_reading(self, X: Any) -> Backend:
         return self._state.backend if self._state else self._backend_for(X)
@@ -191,7 +237,8 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             contents = super().__getstate__()
-            home = self._state.backend if self._state else self._home
+            contents.pop("_revision", None)
+            home = self._bound()
             contents["_home"] = home and (home.name, home.device_name, home.dtype_name)
             contents["_state"] = self._state and self._export(self._state)
             return contents
@@ -210,6 +257,18 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
         tags.requires_fit = False
         tags.input_tags.sparse = True
         return tags
+
+
+def _point(predictive: Predictive, rng: Any, size: int) -> Array:
+    return predictive.point()
+
+
+def _jointly(predictive: Predictive, rng: Any, size: int) -> Array:
+    return predictive.sample(rng, size)
+
+
+def _apart(predictive: Predictive, rng: Any, size: int) -> Array:
+    return predictive.marginals().sample(rng, size)
 
 
 class Regressor(RegressorMixin):  # type: ignore[misc]

@@ -1,6 +1,6 @@
 """Class probabilities for each group."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ from arraybandits.estimators.grouped import GroupedModel
 from arraybandits.inputs.arrays import on_host
 from arraybandits.inputs.keys import Keys, factorize, host_values
 from arraybandits.inputs.parameters import positive
+from arraybandits.inputs.tables import exact_array
 from arraybandits.inputs.targets import one_per_row
 from arraybandits.posteriors.marginals import Dirichlet
 
@@ -58,7 +59,7 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
     @property
     def classes_(self) -> Any:
         """The class labels, as a NumPy array in the order of ``alphas``."""
-        return _label_array(self._fitted().extra)
+        return exact_array(self._fitted().extra)
 
     @property
     def n_classes_(self) -> int:
@@ -82,13 +83,13 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
 
     def predict_proba(self, X: Any) -> Array:
         """The posterior mean of the class probabilities, of shape ``(n_rows, n_classes)``."""
-        state, probabilities = self._mean(X)
-        return state.backend.result(probabilities, X)
+        return super().predict(X)
 
     def predict(self, X: Any) -> Array:
         """The most probable class of each row. Text labels come as a NumPy array."""
-        state, probabilities = self._mean(X)
-        backend, labels = state.backend, _label_array(state.extra)
+        with self._lock, (backend := self._backend_for_reading(X)).scope():
+            probabilities = self._predictive(backend, X).point()
+            labels = exact_array(self._state.extra if self._state else self._prior()[1])
         best = backend.xp.argmax(probabilities, axis=1)
         if labels.dtype.kind not in "fib":
             return labels[backend.to_numpy(best)]
@@ -99,6 +100,9 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
         predicted = on_host(self.predict(X))
         labels = one_per_row(np.asarray(on_host(y), dtype=object), len(predicted), "y")
         return float(np.average(predicted == labels, weights=on_host(sample_weight)))
+
+    def _kind(self) -> Hashable:
+        return super()._kind(), tuple(self._state.extra if self._state else self.alphas)
 
     def _prior(self) -> tuple[list[float], list[Any]]:
         if not isinstance(self.alphas, Mapping) or not self.alphas:
@@ -126,9 +130,3 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # It looks at one column only.
         return tags
-
-
-def _label_array(classes: list[Any]) -> Any:
-    # NumPy would turn the 0 beside an "a" into "0", and round very large integers.
-    labels = np.array(classes)
-    return labels if labels.tolist() == classes else np.array(classes, dtype=object)

@@ -56,11 +56,6 @@ class GammaRegressor(Regressor, GroupedModel):
         """Each group's shape and rate, by key."""
         return self._groups()
 
-    def predict(self, X: Any) -> Array:
-        """The posterior mean of each row's rate."""
-        state, rates = self._mean(X)
-        return state.backend.result(rates, X)
-
     def _prior(self) -> tuple[list[float], None]:
         return [positive(self.alpha, "alpha"), positive(self.beta, "beta")], None
 

@@ -1,15 +1,15 @@
 """Logistic and Poisson regression."""
 
+from collections.abc import Hashable
 from typing import Any
 
 from arraybandits.backend.precision import Prior
-from arraybandits.backend.protocols import Array
-from arraybandits.estimators.base import State
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.inference.approximator import PosteriorApproximator, update_explicitly
 from arraybandits.inference.batch import Batch
 from arraybandits.inference.laplace import LaplaceApproximator
 from arraybandits.inference.links import LinkFunction, likelihood_of
+from arraybandits.inference.predictive import Response
 from arraybandits.inputs.parameters import positive
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.prior import gaussian_prior
@@ -86,8 +86,11 @@ class BayesianGLM(LinearModel):
             return approximator._update(gaussian, batch, likelihood_of(extra)), extra
         return update_explicitly(approximator, gaussian, batch, extra), extra
 
-    def _response(self, state: State, eta: Array) -> Array:
-        return likelihood_of(state.extra).mean(state.backend, eta)
+    def _response(self, extra: Any) -> Response:
+        return Response(likelihood_of(extra))
+
+    def _kind(self) -> Hashable:
+        return super()._kind(), self._state.extra if self._state else self.link
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -9,16 +9,14 @@ import numpy as np
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.estimators.base import Estimator, State
 from arraybandits.inference.decay import decay_groups
-from arraybandits.inputs import parameters
+from arraybandits.inference.predictive import GroupPredictive
 from arraybandits.inputs.arrays import on_host
 from arraybandits.inputs.columns import Columns, no_rows
-from arraybandits.inputs.keys import Keys, factorize, first_column
+from arraybandits.inputs.keys import Keys, factorize, read_keys
 from arraybandits.inputs.targets import as_weights, check_non_negative
 from arraybandits.posteriors.groups import GroupTable
 from arraybandits.posteriors.marginals import Dirichlet, Gamma
 from arraybandits.posteriors.prior import check_strengths
-
-_KEYS = "the group keys in the first column of X"
 
 
 class GroupedModel(Estimator):
@@ -34,52 +32,23 @@ class GroupedModel(Estimator):
     def _statistics(self, state: State, keys: Keys, y: Any, weights: Array) -> Array:
         """What the rows add to the parameters of each distinct key."""
 
-    def sample(self, X: Any, size: int = 1) -> Array:
-        """Draw each group's parameter, with the draws first and then the rows.
+    def _predictive(self, backend: Backend, X: Any) -> GroupPredictive:
+        keys, shape = read_keys(X, backend)
+        table = self._meet(self._state, backend, X, shape).posterior
+        return GroupPredictive(backend, self._family, keys, table.lookup(keys))
 
-        Within one draw, rows of the same group share their value.
-        """
-        return self._draw(X, size, jointly=True)
-
-    def sample_marginal(self, X: Any, size: int = 1) -> Array:
-        """Draw as :meth:`sample` does, but independently for each row."""
-        return self._draw(X, size, jointly=False)
-
-    def _draw(self, X: Any, size: int, jointly: bool) -> Array:
-        size = parameters.count(size, "size")
-        with self._lock:
-            state, keys = self._enter(self._state, X)
-            backend = state.backend
-            with backend.scope():
-                rows, rng = state.posterior.lookup(keys), self._rng(backend)
-                backend.require_draws(size, len(keys.positions) * rows.shape[1])
-                if jointly:
-                    draws = self._family(backend, rows).sample(rng, size)
-                    return backend.result(keys.by_row(draws, backend, axis=1), X)
-                draws = self._family(backend, keys.by_row(rows, backend)).sample(rng, size)
-                return backend.result(draws, X)
-
-    def _mean(self, X: Any) -> tuple[State, Array]:
-        with self._lock:
-            state, keys = self._enter(self._state, X)
-            with state.backend.scope():
-                means = self._family(state.backend, state.posterior.lookup(keys)).mean()
-                return state, keys.by_row(means, state.backend)
-
-    def _enter(self, state: State | None, X: Any) -> tuple[State, Keys]:
-        """Read the keys, and meet them with the state, or with the prior if there is none."""
-        backend = state.backend if state else self._backend_for(X)
-        column, shape = first_column(X, backend)
+    def _meet(self, state: State | None, backend: Backend, X: Any, shape: tuple[int, ...]) -> State:
+        """Check X against the state, or start one from the prior if there is none."""
         if state is not None:
             state.columns.check(X, shape, self)
-        else:
-            prior, extra = self._prior()
-            check_strengths(prior, backend)
-            state = State(backend, Columns.of(X, shape), GroupTable.of_prior(prior, backend), extra)
-        return state, factorize(column, _KEYS, getattr(X, "dtype", None))
+            return state
+        prior, extra = self._prior()
+        check_strengths(prior, backend)
+        return State(backend, Columns.of(X, shape), GroupTable.of_prior(prior, backend), extra)
 
     def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
-        start, keys = self._enter(state, X)
+        keys, shape = read_keys(X, backend)
+        start = self._meet(state, backend, X, shape)
         n_rows, table = len(keys.positions), start.posterior
         if not n_rows:
             return state or no_rows()
@@ -97,7 +66,8 @@ class GroupedModel(Estimator):
             values = table.values
             table = table.with_all(decay_groups(values[1:, :], factor, table.strength, backend))
         else:
-            keys = self._enter(state, X)[1]
+            keys, shape = read_keys(X, backend)
+            state.columns.check(X, shape, self)
             known, counts = table.known(keys)
             factors = backend.asarray(factor ** counts[:, None])
             rows = decay_groups(table.lookup(known), factors, table.strength, backend)

@@ -9,16 +9,17 @@ from arraybandits.estimators.base import Estimator, Regressor, State
 from arraybandits.estimators.covariance import Covariance
 from arraybandits.inference.batch import Batch
 from arraybandits.inference.decay import decay_gaussian, with_enough_prior
+from arraybandits.inference.predictive import LinearPredictive, Response
 from arraybandits.inference.snapshot import export_gaussian, restore_gaussian
 from arraybandits.inputs import parameters
-from arraybandits.inputs.arrays import check_finite
 from arraybandits.inputs.columns import Columns, no_rows
 from arraybandits.inputs.targets import as_vector, as_weights
-from arraybandits.posteriors import marginals
-from arraybandits.posteriors.draws import joint_draws, moments, weight_draws
+from arraybandits.posteriors.draws import weight_draws
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.layouts import layout_for
 from arraybandits.posteriors.prior import check_prior_range
+
+_IDENTITY = Response()
 
 
 class LinearModel(Regressor, Estimator):
@@ -34,49 +35,8 @@ class LinearModel(Regressor, Estimator):
     @abstractmethod
     def _update(self, gaussian: Gaussian, extra: Any, batch: Batch) -> tuple[Gaussian, Any]: ...
 
-    def _response(self, state: State, eta: Array) -> Array:
-        """The mean of the target, given the linear predictor."""
-        return eta
-
-    def _spread(self, state: State, rng: Any, size: int) -> Array | None:
-        """A column of factors on the noise of each joint draw, if it is not Gaussian."""
-        return None
-
-    def _marginals(self, state: State, mean: Array, deviation: Array) -> marginals.Marginals:
-        """The distribution of each row's linear predictor."""
-        return marginals.Normal(state.backend, mean, deviation)
-
-    def predict(self, X: Any) -> Array:
-        """The response at the posterior mean of the weights, of shape ``(n_rows,)``.
-
-        Before any fit, this and the sampling methods use the prior.
-        """
-        with self._lock, (backend := self._backend_for_reading(X)).scope():
-            state, gaussian, rows = self._query(backend, X)
-            return backend.result(self._response(state, rows @ gaussian.mean), X)
-
-    def sample(self, X: Any, size: int = 1) -> Array:
-        """Draw the mean response jointly over the rows, in shape ``(size, n_rows)``.
-
-        Each draw applies one set of weights to all rows. There is no observation noise.
-        """
-        size = parameters.count(size, "size")
-        with self._lock, (backend := self._backend_for_reading(X)).scope():
-            state, gaussian, rows = self._query(backend, X)
-            backend.require_draws(size, rows.shape[0])
-            rng = self._rng(backend)
-            eta = joint_draws(gaussian, rows, rng, size, self._spread(state, rng, size))
-            return backend.result(self._response(state, eta), X)
-
-    def sample_marginal(self, X: Any, size: int = 1) -> Array:
-        """Draw the mean response independently for each row, in shape ``(size, n_rows)``."""
-        size = parameters.count(size, "size")
-        with self._lock, (backend := self._backend_for_reading(X)).scope():
-            state, gaussian, rows = self._query(backend, X)
-            backend.require_draws(size, rows.shape[0])
-            predictors = self._marginals(state, *moments(gaussian, rows))
-            eta = predictors.sample(self._rng(backend), size)
-            return backend.result(self._response(state, eta), X)
+    def _response(self, extra: Any) -> Response:
+        return _IDENTITY
 
     def sample_coef(self, size: int = 1) -> Array:
         """Draw the weights of a fitted model, in shape ``(size, n_features)``."""
@@ -85,7 +45,9 @@ class LinearModel(Regressor, Estimator):
             backend, gaussian = state.backend, state.posterior.complete()
             backend.require_draws(size, gaussian.base.size)
             rng = self._rng(backend)
-            blocks = weight_draws(gaussian, rng, size, self._spread(state, rng, size))
+            blocks = weight_draws(
+                gaussian, rng, size, self._response(state.extra).spread(backend, rng, size)
+            )
             return backend.result(backend.join([gaussian.base.to_features(b) for b in blocks]))
 
     @property
@@ -127,10 +89,12 @@ class LinearModel(Regressor, Estimator):
         gaussian, rows = state.posterior.admit(design)
         return state, gaussian, rows
 
-    def _query(self, backend: Backend, X: Any) -> tuple[State, Gaussian, Rows]:
+    def _predictive(self, backend: Backend, X: Any) -> LinearPredictive:
         state, gaussian, rows = self._enter(self._state, backend, X)
-        check_finite(gaussian.base.entries(rows), backend, "X")
-        return state, gaussian, rows
+        return LinearPredictive(gaussian, rows, self._response(state.extra))
+
+    def _can_stack(self) -> bool:
+        return self._state.posterior.base.is_canonical if self._state else not self.sparse
 
     def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
         start, gaussian, rows = self._enter(state, backend, X)
@@ -144,7 +108,7 @@ class LinearModel(Regressor, Estimator):
 
     def _decay(self, state: State, X: Any, factor: float) -> State:
         if X is not None:
-            factor **= self._query(state.backend, X)[2].shape[0]
+            factor **= self._checked_predictive(state.backend, X).width
         gaussian = decay_gaussian(state.posterior, factor)
         return State(state.backend, state.columns, gaussian, self._decay_extra(state.extra, factor))
 

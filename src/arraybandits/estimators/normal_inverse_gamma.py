@@ -3,14 +3,12 @@
 from typing import Any, TypeAlias
 
 from arraybandits.backend.precision import Prior
-from arraybandits.backend.protocols import Array
-from arraybandits.estimators.base import State
 from arraybandits.estimators.covariance import Covariance
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.inference.batch import Batch
 from arraybandits.inference.conjugate import condition
+from arraybandits.inference.predictive import Response
 from arraybandits.inputs.parameters import positive
-from arraybandits.posteriors import marginals
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.prior import gaussian_prior
 
@@ -104,10 +102,6 @@ class NormalInverseGammaRegressor(LinearModel):
         # Constant targets never renew b, and it must not reach zero.
         return max(a * factor, prior_a), max(b * factor, 1e-200), prior_a
 
-    def _spread(self, state: State, rng: Any, size: int) -> Array:
-        a, b, _ = state.extra
-        return marginals.student_spread(state.backend, rng, (size, 1), a) * (b / a) ** 0.5
-
-    def _marginals(self, state: State, mean: Array, deviation: Array) -> marginals.Marginals:
-        a, b, _ = state.extra
-        return marginals.Student(state.backend, mean, deviation * (b / a) ** 0.5, a)
+    def _response(self, extra: Noise) -> Response:
+        a, b, _ = extra
+        return Response(None, (b / a) ** 0.5, a)

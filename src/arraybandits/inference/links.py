@@ -3,11 +3,24 @@
 import math
 import sys
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from arraybandits.backend.protocols import Array, Backend
+from arraybandits.posteriors.marginals import Normal
 
 LinkFunction: TypeAlias = Literal["logit", "log"]
+
+# The logistic function as Σ weight·Φ(slope·x), within 2.2e-9 (Monahan and Stefanski 1992).
+_LOGISTIC_AS_NORMALS = (
+    (0.003246343272134, 1.365340806296348),
+    (0.051517477033972, 1.059523971016916),
+    (0.195077912673858, 0.830791313765644),
+    (0.315569823632818, 0.650732166639391),
+    (0.274149576158423, 0.508135425366489),
+    (0.131076880695470, 0.396313345166341),
+    (0.027912418727972, 0.308904252267995),
+    (0.001449567805354, 0.238212616409306),
+)
 
 
 class Scalars:
@@ -44,6 +57,11 @@ class Likelihood(ABC):
     def mean(backend: Backend, eta: Array) -> Array:
         """The inverse link."""
 
+    @staticmethod
+    @abstractmethod
+    def expected_mean(backend: Backend, eta: Array, variance: Array) -> Array:
+        """The inverse link, averaged over a normal predictor."""
+
     @abstractmethod
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         """The slope, and the curvature as a positive number."""
@@ -69,6 +87,13 @@ class Bernoulli(Likelihood):
     @staticmethod
     def mean(backend: Backend, eta: Array) -> Array:
         return backend.expit(eta)
+
+    @staticmethod
+    def expected_mean(backend: Backend, eta: Array, variance: Array) -> Array:
+        return sum(
+            weight * backend.normal_cdf(eta / (variance + slope**-2) ** 0.5)
+            for weight, slope in _LOGISTIC_AS_NORMALS
+        )
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         # Both tails are computed directly, since 1 − p has no digits left when p is near 1.
@@ -96,6 +121,10 @@ class Poisson(Likelihood):
     def mean(backend: Backend, eta: Array) -> Array:
         return backend.exp(backend.at_most(eta, math.log(backend.huge) - 1.0))
 
+    @staticmethod
+    def expected_mean(backend: Backend, eta: Array, variance: Array) -> Array:
+        return Poisson.mean(backend, eta + variance / 2)
+
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         capped = self.ops.at_most(eta, self._ceiling)
         rate = self.ops.exp(capped)
@@ -109,6 +138,23 @@ class Poisson(Likelihood):
             self._ceiling += self._CLEARANCE
             return True
         return False
+
+
+class Linked(NamedTuple):
+    """The marginals of a response whose linear predictor is normal."""
+
+    predictor: Normal
+    link: type[Likelihood]
+
+    def mean(self) -> Array:
+        backend, location, scale = self.predictor
+        return self.link.expected_mean(backend, location, scale**2)
+
+    def quantile(self, level: float) -> Array:
+        return self.link.mean(self.predictor.backend, self.predictor.quantile(level))
+
+    def sample(self, rng: Any, size: int) -> Array:
+        return self.link.mean(self.predictor.backend, self.predictor.sample(rng, size))
 
 
 _LIKELIHOODS: dict[str, type[Likelihood]] = {"logit": Bernoulli, "log": Poisson}

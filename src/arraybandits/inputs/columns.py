@@ -14,11 +14,11 @@ def no_rows() -> NoReturn:
     raise ValueError("X has 0 sample(s), but a first fit needs at least one row")
 
 
-def row_count(X: Any) -> int:
+def row_count(table: Any, name: str = "X") -> int:
     try:
-        return int(X.shape[0] if hasattr(X, "shape") else len(X))
+        return int(table.shape[0] if hasattr(table, "shape") else len(table))
     except (TypeError, IndexError):
-        raise ValueError(f"X must have rows, not be {X!r}; a rate goes in decay_rate=") from None
+        raise ValueError(f"{name} must have rows, not be {table!r}") from None
 
 
 class Columns(NamedTuple):

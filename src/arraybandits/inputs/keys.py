@@ -27,6 +27,11 @@ class Keys(NamedTuple):
         return backend.take(by_key, backend.indices(self.positions), axis)
 
 
+#: The context of an agent that has none. As a nested sequence, it follows any model.
+CONSTANT = ((1,),)
+_CONSTANT_KEYS = Keys([1], np.zeros(1, dtype=np.int64), None)
+
+
 def host_values(value: Any, backend: Backend, name: str) -> Any:
     """A NumPy array of the values. Lists keep their elements' own types."""
     if isinstance(value, np.ndarray) and value.dtype.kind in "OUT":
@@ -38,8 +43,16 @@ def host_values(value: Any, backend: Backend, name: str) -> Any:
     return np.asarray(value, dtype=object if isinstance(value, list | tuple) else None)
 
 
-def first_column(X: Any, backend: Backend) -> tuple[Any, tuple[int, ...]]:
-    """The first column of a table, and the table's shape."""
+def read_keys(X: Any, backend: Backend) -> tuple[Keys, tuple[int, ...]]:
+    """The keys in the first column of a table, and the table's shape."""
+    if X is CONSTANT:
+        return _CONSTANT_KEYS, (1, 1)
+    column, shape = _first_column(X, backend)
+    name = "the group keys in the first column of X"
+    return factorize(column, name, getattr(X, "dtype", None)), shape
+
+
+def _first_column(X: Any, backend: Backend) -> tuple[Any, tuple[int, ...]]:
     table = X if hasattr(X, "columns") or issparse(X) else host_values(X, backend, "X")
     Columns.of(None, table.shape)
     if issparse(table):

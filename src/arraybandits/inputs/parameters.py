@@ -27,6 +27,20 @@ def rate(value: Any, name: str) -> float:
     return number
 
 
+def fraction(value: Any, name: str) -> float:
+    number = real(value, name)
+    if not 0.0 <= number <= 1.0:
+        raise ValueError(f"{name} must be in [0, 1], not {value!r}")
+    return number
+
+
+def level(value: Any, name: str) -> float:
+    number = real(value, name)
+    if not 0.0 < number < 1.0:
+        raise ValueError(f"{name} must be in (0, 1), not {value!r}")
+    return number
+
+
 def non_negative(value: Any, name: str) -> float:
     number = real(value, name)
     if not 0.0 <= number < math.inf:

@@ -106,6 +106,10 @@ class DensePrecision(ABC):
     def prior_mean(self, start: int) -> Array:
         return self.backend.asarray(np.full(self.size, self.prior.mean)[start:])
 
+    def in_turn(self, rows: Rows, vectors: Array) -> Array:
+        xp = self.backend.xp
+        return xp.reshape(xp.vecdot(xp.reshape(rows, (-1, *vectors.shape)), vectors), (-1,))
+
     def stack(self, blocks: Sequence[Rows]) -> Rows:
         return self.backend.join(blocks)
 

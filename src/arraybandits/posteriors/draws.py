@@ -8,7 +8,7 @@ from arraybandits.backend.protocols import Array
 from arraybandits.posteriors.gaussian import Gaussian
 
 
-def _slices(total: int, step: int) -> Iterator[slice]:
+def slices(total: int, step: int) -> Iterator[slice]:
     step = max(step, 1)
     for start in range(0, max(total, 1), step):
         yield slice(start, min(start + step, total))
@@ -17,9 +17,12 @@ def _slices(total: int, step: int) -> Iterator[slice]:
 def moments(gaussian: Gaussian, rows: Rows) -> tuple[Array, Array]:
     """Each row's mean and standard deviation, in bounded memory."""
     backend = gaussian.backend
+    if rows.shape[0] == 1:  # Solves for a vector are the quickest.
+        mean, root = gaussian.project(rows[0, :])
+        return mean[None], backend.row_norms(root[None, :]) * gaussian.scale**-0.5
     step = max(64, backend.workspace // 8 // max(gaussian.base.size, 1))
     means, deviations = [], []
-    for part in _slices(rows.shape[0], step):
+    for part in slices(rows.shape[0], step):
         mean, root = gaussian.project(rows[part, :])
         means.append(mean)
         deviations.append(backend.row_norms(root))
@@ -29,7 +32,7 @@ def moments(gaussian: Gaussian, rows: Rows) -> tuple[Array, Array]:
 def weight_draws(gaussian: Gaussian, rng: Any, size: int, spread: Array | None) -> Iterator[Array]:
     """Draws of the weights, in blocks. ``spread`` has a column of factors for their noise."""
     backend, width = gaussian.backend, gaussian.base.size
-    for part in _slices(size, backend.workspace // max(width, 1)):
+    for part in slices(size, backend.workspace // max(width, 1)):
         noise = backend.normal(rng, (part.stop - part.start, width))
         yield gaussian.colour(noise if spread is None else noise * spread[part, :])
 

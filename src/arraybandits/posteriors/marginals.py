@@ -2,15 +2,22 @@
 
 from typing import Any, NamedTuple, Protocol
 
-from arraybandits.backend.protocols import Array, Backend
+import numpy as np
+from scipy import special
+
+from arraybandits.backend.protocols import Array, Backend, Shape
 
 
 class Marginals(Protocol):
+    def mean(self) -> Array: ...
+
+    def quantile(self, level: float) -> Array: ...
+
     def sample(self, rng: Any, size: int) -> Array:
         """Draws, along a new first axis."""
 
 
-def student_spread(backend: Backend, rng: Any, shape: tuple[int, ...], a: Array | float) -> Array:
+def student_spread(backend: Backend, rng: Any, shape: Shape, a: Array | float) -> Array:
     """The factors that turn normal noise into Student's t with 2a degrees of freedom."""
     return (a / backend.at_least(backend.gamma(rng, a, shape), backend.tiny**0.5)) ** 0.5
 
@@ -20,6 +27,12 @@ class Normal(NamedTuple):
     location: Array
     scale: Array
 
+    def mean(self) -> Array:
+        return self.location
+
+    def quantile(self, level: float) -> Array:
+        return self.location + self.scale * float(special.ndtri(level))
+
     def sample(self, rng: Any, size: int) -> Array:
         return self.backend.normal(rng, (size, *self.location.shape)) * self.scale + self.location
 
@@ -28,12 +41,19 @@ class Student(NamedTuple):
     backend: Backend
     location: Array
     scale: Array
-    #: Half the degrees of freedom.
-    a: Array | float
+    #: Half the degrees of freedom, on the host: one number, or one for each of the last axis.
+    a: Any
+
+    def mean(self) -> Array:
+        return self.location  # The centre, also where the tails are too heavy for a mean.
+
+    def quantile(self, level: float) -> Array:
+        return self.location + self.scale * self.backend.asarray(special.stdtrit(2 * self.a, level))
 
     def sample(self, rng: Any, size: int) -> Array:
-        shape = (size, *self.location.shape)
-        noise = self.backend.normal(rng, shape) * student_spread(self.backend, rng, shape, self.a)
+        backend, shape = self.backend, (size, *self.location.shape)
+        a = self.a if isinstance(self.a, float) else backend.asarray(self.a)
+        noise = backend.normal(rng, shape) * student_spread(backend, rng, shape, a)
         return noise * self.scale + self.location
 
 
@@ -44,6 +64,10 @@ class Gamma(NamedTuple):
 
     def mean(self) -> Array:
         return self.parameters[..., 0] / self.parameters[..., 1]
+
+    def quantile(self, level: float) -> Array:
+        shape, rate = self.parameters[..., 0], self.parameters[..., 1]
+        return self.backend.on_host(lambda a: special.gammaincinv(a, level), shape) / rate
 
     def sample(self, rng: Any, size: int) -> Array:
         shape, rate = self.parameters[..., 0], self.parameters[..., 1]
@@ -57,6 +81,16 @@ class Dirichlet(NamedTuple):
 
     def mean(self) -> Array:
         return self.parameters / self.backend.xp.sum(self.parameters, axis=-1, keepdims=True)
+
+    def quantile(self, level: float) -> Array:
+        """Of each class's probability, which has a beta distribution."""
+
+        def beta_quantile(alphas: Any) -> Any:
+            # Summed without the class itself, which could swamp the others.
+            others = alphas @ (1 - np.eye(alphas.shape[-1]))
+            return np.where(others > 0, special.betaincinv(alphas, others, level), 1.0)
+
+        return self.backend.on_host(beta_quantile, self.parameters)
 
     def sample(self, rng: Any, size: int) -> Array:
         # Gamma(α) underflows to zero for the small α that decay leaves, so work with its

@@ -123,6 +123,13 @@ class SparsePrecision:
     def entries(self, rows: Rows) -> Array:
         return self.backend.asarray(rows.host.data)
 
+    def in_turn(self, rows: Rows, vectors: Array) -> Array:
+        backend, host = self.backend, rows.host
+        numbers = np.repeat(np.arange(host.shape[0]), np.diff(host.indptr))
+        places = backend.indices(numbers % vectors.shape[0] * self.size + host.indices)
+        products = backend.take(backend.xp.reshape(vectors, (-1,)), places) * self.entries(rows)
+        return backend.scatter_add(backend.indices(numbers), products, host.shape[0])
+
     def stack(self, blocks: Sequence[Rows]) -> Rows:
         hosts = [block.host for block in blocks]
         lengths = np.concatenate([[0], *(host.indptr[1:] - host.indptr[:-1] for host in hosts)])

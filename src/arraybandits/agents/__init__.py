@@ -1,0 +1,1 @@
+"""The decision layer: arms, and agents that pull and update them."""

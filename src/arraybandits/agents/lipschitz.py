@@ -1,0 +1,87 @@
+"""An agent whose arms share one learner."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from arraybandits.agents.arm import Arm
+from arraybandits.agents.contextual import ContextualAgent
+from arraybandits.agents.featurizers import ArmFeaturizer
+from arraybandits.agents.pipelines import as_seen_by_innermost, innermost
+from arraybandits.backend.protocols import Array
+from arraybandits.estimators.linear import LinearModel
+from arraybandits.inputs.columns import row_count
+from arraybandits.policies.protocol import Policy
+
+
+class LipschitzContextualAgent(ContextualAgent):
+    """Chooses an arm for each context, with one learner over context and arm together.
+
+    What it learns about one arm carries over to similar arms, and to new ones.
+
+    Parameters
+    ----------
+    arms : sequence of Arm
+        Their ``learner`` is set to the shared one.
+    policy : Policy
+    arm_featurizer : ArmFeaturizer
+        Makes the learner's row for each context and arm.
+    learner : estimator or LearnerPipeline
+    batch_reward_function : callable, optional
+        ``f(draws, tokens)`` turns draws of shape ``(arms, contexts, size, ...)`` into rewards
+        of shape ``(arms, contexts, size)``, in place of the arms' own reward functions. If it
+        has a parameter named ``X``, it also gets the contexts.
+    random_seed : None, int, or a NumPy or torch generator
+        The source of all draws. It replaces the learner's own ``random_state``.
+    """
+
+    def __init__(
+        self,
+        arms: Sequence[Arm],
+        policy: Policy,
+        arm_featurizer: ArmFeaturizer,
+        learner: Any,
+        batch_reward_function: Callable[..., Array] | None = None,
+        random_seed: Any = None,
+    ) -> None:
+        self.arm_featurizer = arm_featurizer
+        self._learner = learner
+        self.batch_reward_function = batch_reward_function
+        super().__init__(arms, policy, random_seed)
+
+    @property
+    def learner(self) -> Any:
+        """The shared learner."""
+        return self._learner
+
+    @learner.setter
+    def learner(self, learner: Any) -> None:
+        with self._lock:
+            self._learner = learner
+            self._welcome(self._arms)
+
+    def decay(self, X: Any = None, *, decay_rate: float | None = None, steps: float = 1) -> None:
+        """Decay the shared learner by ``steps`` steps, or by that many for each row of X."""
+        super().decay(decay_rate=decay_rate, steps=steps if X is None else steps * row_count(X))
+
+    def _welcome(self, arms: Sequence[Arm]) -> None:
+        if self._learner is None:
+            raise ValueError("a LipschitzContextualAgent needs a learner")
+        for arm in arms:
+            arm.learner = self._learner
+
+    def _rows_for(self, arms: Sequence[Arm], X: Any) -> Any:
+        rows = self.arm_featurizer.transform(X, action_tokens=[arm.action_token for arm in arms])
+        if row_count(rows) != len(arms) * row_count(X):
+            raise ValueError(
+                f"the arm featurizer must return {len(arms)} × {row_count(X)} rows, one for each "
+                f"arm and context, not {row_count(rows)}"
+            )
+        return as_seen_by_innermost(self._learner, rows)
+
+    def _depth(self, X: Any) -> int:
+        learner = innermost(self._learner)
+        if not isinstance(learner, LinearModel) or learner._state is None:
+            return 64
+        # A dense row is as long as the weights; each context also gets a draw of those.
+        size: int = learner._state.posterior.base.size
+        return 4 + size // (4 * len(self._arms) if learner.sparse else 4)

@@ -1,0 +1,44 @@
+"""An agent with no context."""
+
+from typing import Any
+
+from arraybandits.agents.base import BaseAgent
+from arraybandits.backend.protocols import Array
+from arraybandits.inputs.columns import row_count
+from arraybandits.inputs.keys import CONSTANT
+
+
+class Agent(BaseAgent):
+    """Chooses among arms with no context. Each arm's learner sees the single feature 1.
+
+    Its methods are those of :class:`ContextualAgent`, for one context and without X.
+
+    Parameters
+    ----------
+    arms : sequence of Arm
+    policy : Policy
+    random_seed : None, int, or a NumPy or torch generator
+        The source of all draws. It replaces the learners' own ``random_state``.
+    """
+
+    contextual = False
+
+    def pull(self, top_k: int | None = None, *, available: Any = None) -> list[Any]:
+        """A list that holds the chosen token, or a list of the ``top_k`` best."""
+        return self._pull(CONSTANT, top_k, available)
+
+    def pull_indices(self, top_k: int | None = None, *, available: Any = None) -> Array:
+        """Like :meth:`pull`, but returns positions in ``arms``, on the learners' device."""
+        return self._pull_indices(CONSTANT, top_k, available)
+
+    def action_probabilities(self, *, available: Any = None, samples: int = 2000) -> Array:
+        """The chance that :meth:`pull` chooses each arm, in shape ``(1, n_arms)``."""
+        return self._action_probabilities(CONSTANT, available, samples)
+
+    def update(self, y: Any, sample_weight: Any = None, *, arms: Any = None) -> None:
+        """Learn from outcomes: of the arms named, or all of the one last pulled or selected."""
+        self._update(CONSTANT * row_count(y, "y"), y, sample_weight, arms, y)
+
+    def decay(self, *, decay_rate: float | None = None, steps: float = 1) -> None:
+        """Decay every learner once, as an estimator's ``decay`` does."""
+        self._decay(lambda arm: None, {"decay_rate": decay_rate, "steps": steps})

@@ -1,0 +1,125 @@
+"""Transformers in front of a learner or an agent."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+
+class _Pipeline:
+    """Applies its steps to X, and passes every other attribute through."""
+
+    _TAKE_CONTEXTS: tuple[str, ...]
+    _SETTABLE: tuple[str, ...]
+
+    def __init__(self, steps: Sequence[tuple[str, Any]], last: Any) -> None:
+        self.steps, self._last = list(steps), last
+        if len(self.named_steps) != len(self.steps):
+            raise ValueError(f"step names must be unique, not {[name for name, _ in self.steps]}")
+        for name, step in self.steps:
+            if not hasattr(step, "transform"):
+                raise ValueError(f"step {name!r} has no transform method")
+
+    @property
+    def named_steps(self) -> dict[str, Any]:
+        return dict(self.steps)
+
+    def transform(self, X: Any) -> Any:
+        """X after all the steps."""
+        for _, step in self.steps:
+            X = step.transform(X)
+        return X
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        attribute = getattr(self._last, name)
+        if not callable(attribute):
+            return attribute
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            if name in self._TAKE_CONTEXTS:
+                if args and is_table(args[0]):
+                    args = self.transform(args[0]), *args[1:]
+                elif is_table(kwargs.get("X")):
+                    kwargs["X"] = self.transform(kwargs["X"])
+            result = attribute(*args, **kwargs)
+            return self if result is self._last else result
+
+        return (
+            call if inspect.ismethod(attribute) or isinstance(self._last, _Pipeline) else attribute
+        )
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self._SETTABLE:
+            setattr(self._last, name, value)
+        else:
+            super().__setattr__(name, value)
+
+
+class LearnerPipeline(_Pipeline):
+    """A learner that sees its rows through some transformers.
+
+    It has the learner's methods and attributes.
+
+    Parameters
+    ----------
+    steps : list of (name, transformer)
+        Stateless or already fitted: only their ``transform`` is called, because features
+        that changed their meaning would spoil what has been learned.
+    learner : estimator
+    """
+
+    _TAKE_CONTEXTS = (
+        *("fit", "partial_fit", "decay", "score"),
+        *("predict", "predict_proba", "sample", "sample_marginal"),
+    )
+    _SETTABLE = ("random_state",)
+
+    def __init__(self, steps: Sequence[tuple[str, Any]], learner: Any) -> None:
+        super().__init__(steps, learner)
+
+    @property
+    def learner(self) -> Any:
+        return self._last
+
+
+class AgentPipeline(_Pipeline):
+    """An agent that sees its contexts through some transformers.
+
+    It has the agent's methods and attributes.
+
+    Parameters
+    ----------
+    steps : list of (name, transformer)
+        Stateless or already fitted: only their ``transform`` is called.
+    final_agent : ContextualAgent or LipschitzContextualAgent
+    """
+
+    _TAKE_CONTEXTS = ("pull", "pull_indices", "action_probabilities", "update", "decay")
+    _SETTABLE = ("rng", "policy")
+
+    def __init__(self, steps: Sequence[tuple[str, Any]], final_agent: Any) -> None:
+        if not getattr(final_agent, "contextual", False):
+            raise ValueError(f"final_agent must take contexts, and {final_agent!r} does not")
+        super().__init__(steps, final_agent)
+
+    @property
+    def final_agent(self) -> Any:
+        return self._last
+
+
+def is_table(value: object) -> bool:
+    return hasattr(value, "shape") or hasattr(value, "__len__")
+
+
+def innermost(learner: Any) -> Any:
+    """The learner at the end of any pipelines."""
+    while type(learner) is LearnerPipeline:
+        learner = learner.learner
+    return learner
+
+
+def as_seen_by_innermost(learner: Any, X: Any) -> Any:
+    while type(learner) is LearnerPipeline:
+        learner, X = learner.learner, learner.transform(X)
+    return X

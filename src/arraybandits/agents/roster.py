@@ -1,0 +1,111 @@
+"""Sorts an agent's arms into teams that can be scored together."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from itertools import compress
+from operator import attrgetter, is_not
+from typing import Any
+
+import numpy as np
+
+from arraybandits.agents.arm import Arm, class_values
+from arraybandits.agents.banks import GroupBank, LinearBank
+from arraybandits.agents.learners import is_native
+from arraybandits.agents.pipelines import innermost
+from arraybandits.backend.protocols import Backend
+from arraybandits.backend.registry import get_backend, owner
+from arraybandits.estimators.base import Estimator
+from arraybandits.estimators.grouped import GroupedModel
+
+_PARTS = attrgetter("learner"), attrgetter("reward_function")
+_REVISION = attrgetter("_revision")
+
+
+class Team:
+    """Arms that share one learner, or that each have their own in one bank."""
+
+    def __init__(
+        self, positions: list[int], arms: Sequence[Arm], bank: LinearBank | GroupBank | None = None
+    ) -> None:
+        self.positions, self.bank = positions, bank
+        self.arms = [arms[position] for position in positions]
+        self.has_reward_functions = any(arm.reward_function is not None for arm in self.arms)
+        self._everyone = arms
+
+    @cached_property
+    def class_values(self) -> list[float]:
+        return class_values(self.arms[0])
+
+    @cached_property
+    def singles(self) -> list["Team"]:
+        """A team for each arm, for when the bank cannot serve."""
+        return [Team([position], self._everyone) for position in self.positions]
+
+
+class Roster:
+    """Valid for as long as ``refresh`` says so."""
+
+    def __init__(self, arms: Sequence[Arm]) -> None:
+        self.arms = arms
+        self._parts = [list(map(part, arms)) for part in _PARTS]
+        sharing: dict[int, list[int]] = defaultdict(list)
+        for position, arm in enumerate(arms):
+            sharing[id(innermost(arm.learner))].append(position)
+        #: The distinct learners, and the number of each arm's among them.
+        self.learners = [innermost(arms[positions[0]].learner) for positions in sharing.values()]
+        self.learner_numbers = np.empty(len(arms), dtype=np.int64)
+        for number, positions in enumerate(sharing.values()):
+            self.learner_numbers[positions] = number
+        self._native = list(filter(is_native, self.learners))
+        self._revisions = list(map(_REVISION, self._native))
+        #: Where the first learner that is bound to a device lives.
+        self.home: Backend | None = next(filter(None, (x._bound() for x in self._native)), None)
+        self._kinds = list(map(self._kind, self._native))
+        self._places: dict[int, tuple[LinearBank | GroupBank, int]] = {}
+        self.teams = self._form_teams(list(sharing.values()))
+
+    def backend_for(self, learner: Estimator, rows: Any, caller: Backend) -> Backend:
+        """A learner that is not bound follows the others, or else its rows, or the caller."""
+        if learner._state is not None:
+            return learner._state.backend
+        own = learner._backend_for(rows)
+        if learner._home or (self.home is None and owner(rows)):
+            return own
+        return get_backend(caller.name, caller.device_name, own.dtype_name)
+
+    def _kind(self, learner: Estimator) -> Hashable:
+        # A first fit changes nothing here, as long as it is where the others are.
+        place = learner._bound() or self.home
+        return learner._kind(), place and (place.name, place.device_name)
+
+    def _form_teams(self, sharing: list[list[int]]) -> list[Team]:
+        teams: list[Team] = []
+        alike: dict[Hashable, list[int]] = defaultdict(list)
+        for positions in sharing:
+            arm = self.arms[positions[0]]
+            if len(positions) == 1 and is_native(arm.learner) and arm.learner._can_stack():
+                alike[self._kind(arm.learner), arm.reward_function is None].append(positions[0])
+            else:
+                teams.append(Team(positions, self.arms))
+        for positions in alike.values():
+            learners = [self.arms[position].learner for position in positions]
+            bank = (GroupBank if isinstance(learners[0], GroupedModel) else LinearBank)(learners)
+            self._places.update({id(learner): (bank, i) for i, learner in enumerate(learners)})
+            teams.append(Team(positions, self.arms, bank))
+        return teams
+
+    def refresh(self) -> bool:
+        """Mark the learners that have changed. False if the teams themselves are out of date."""
+        for part, known in zip(_PARTS, self._parts, strict=True):
+            if any(map(is_not, map(part, self.arms), known)):
+                return False
+        revisions = list(map(_REVISION, self._native))
+        for index in compress(range(len(revisions)), map(is_not, revisions, self._revisions)):
+            learner = self._native[index]
+            if self._kind(learner) != self._kinds[index]:
+                return False
+            if place := self._places.get(id(learner)):
+                place[0].stale.add(place[1])
+        self._revisions = revisions
+        return True

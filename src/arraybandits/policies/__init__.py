@@ -1,0 +1,1 @@
+"""Ways to choose an arm from beliefs about the rewards. Policies hold no state."""
