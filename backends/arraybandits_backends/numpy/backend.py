@@ -14,6 +14,7 @@ from arraybandits_backends.numpy.triangular import TriangularFactor, cholesky
 class NumpyBackend(Backend):
     name = "numpy"
     xp: ClassVar[Any] = np  # It conforms to the standard, and costs less per call than a wrapper.
+    trivial_size = 48
 
     @staticmethod
     def owns(kind: type) -> bool:
@@ -33,6 +34,12 @@ class NumpyBackend(Backend):
 
     def is_ready(self, value: object) -> bool:
         return type(value) is np.ndarray and value.dtype == self.dtype
+
+    def indices(self, values: Any) -> Array:
+        return np.asarray(values, np.int64)
+
+    def zeros(self, *shape: int) -> Array:
+        return np.zeros(shape, self.dtype)
 
     def cast(self, array: Array) -> Array:
         return array.astype(self.dtype, copy=False)
@@ -74,15 +81,26 @@ class NumpyBackend(Backend):
         return np.maximum(x, bound)
 
     def largest(self, x: Array) -> float:
-        return float(x.max())
+        return float(np.maximum.reduce(x, None))
+
+    def smallest(self, x: Array) -> float:
+        return float(np.minimum.reduce(x, None))
 
     def squared_norm(self, x: Array) -> float:
         if x.flags.c_contiguous:
             return float(np.vdot(x, x))
         return float(np.einsum(x, range(x.ndim), x, range(x.ndim), ()))  # vdot would copy.
 
+    def softmax(self, x: Array) -> Array:
+        weights = np.exp(x - self.row_maxima(x))
+        weights /= np.add.reduce(weights, axis=-1, keepdims=True)
+        return weights
+
     def quantile(self, draws: Array, level: float) -> Array:
         return np.quantile(draws, level, axis=0)
+
+    def argmax(self, x: Array) -> Array:
+        return x.argmax(-1)
 
     def row_maxima(self, x: Array) -> Array:
         return np.maximum.reduce(x, axis=-1, keepdims=True)
@@ -95,6 +113,9 @@ class NumpyBackend(Backend):
 
     def sparse_product(self, matrix: Any, dense: Array) -> Array:
         return matrix @ dense
+
+    def diagonal(self, matrix: Array) -> Array:
+        return matrix.diagonal()
 
     def cholesky(self, matrix: Array) -> Array:
         return cholesky(matrix)

@@ -6,9 +6,14 @@ jobs that it runs on the calling thread: single vectors, and blocks of up to ``_
 """
 
 import numpy as np
-from scipy.linalg import get_blas_funcs, get_lapack_funcs
+from scipy.linalg import blas, lapack
 
 from arraybandits.backend.protocols import Array
+
+# By the size of a float in bytes.
+_POTRF = {4: lapack.spotrf, 8: lapack.dpotrf}
+_TRTRI = {4: lapack.strtri, 8: lapack.dtrtri}
+_TRSV = {4: blas.strsv, 8: blas.dtrsv}
 
 _LEAF = 127
 # Above this size, threaded matrix-vector products beat the one thread of trsv.
@@ -17,8 +22,10 @@ _LARGEST_TRSV = 1500
 
 def cholesky(matrix: Array) -> Array:
     """By block columns, which is twice as fast as NumPy's own routine with its strided copies."""
-    size = len(matrix)
-    potrf = get_lapack_funcs("potrf", dtype=matrix.dtype)
+    size, potrf = len(matrix), _POTRF[matrix.itemsize]
+    if 0 < size <= _LEAF:
+        upper, failed = potrf(matrix.T)
+        return upper.T * np.nan if failed else upper.T
     lower = np.zeros(matrix.shape, matrix.dtype)
     for start in range(0, size, _LEAF):
         stop = start + _LEAF
@@ -40,7 +47,7 @@ def cholesky(matrix: Array) -> Array:
 
 
 def _invert(upper: Array) -> Array:
-    return get_lapack_funcs("trtri", dtype=upper.dtype)(upper)[0]
+    return _TRTRI[upper.itemsize](upper)[0]
 
 
 class TriangularFactor:
@@ -50,17 +57,21 @@ class TriangularFactor:
         self._lower = np.ascontiguousarray(lower)
         self._upper = self._lower.T  # The same memory in the Fortran order that BLAS wants.
         self._size = len(lower)
-        self._trsv = get_blas_funcs("trsv", dtype=lower.dtype)
+        self._trsv = _TRSV[lower.itemsize]
         self._inverses: dict[int, Array] = {}
 
     def whiten(self, rows: Array) -> Array:
         if rows.ndim == 1 and self._size <= _LARGEST_TRSV:
             return self._trsv(self._upper, rows, 1, 0, 0, 1)  # Positional: transposed.
+        if self._size <= _LEAF:
+            return rows @ self._inverse(0, self._size).T
         return self._forward(rows.copy(), 0, self._size)
 
     def unwhiten(self, rows: Array) -> Array:
         if rows.ndim == 1 and self._size <= _LARGEST_TRSV:
             return self._trsv(self._upper, rows)
+        if self._size <= _LEAF:
+            return rows @ self._inverse(0, self._size)
         return self._backward(rows.copy(), 0, self._size)
 
     def _forward(self, out: Array, start: int, stop: int) -> Array:

@@ -85,9 +85,9 @@ class Elimination:
     def __init__(self, matrix: Any, backend: Backend, planned: Plan | None = None) -> None:
         levels, core, core_coordinates = planned or plan(matrix)
         size = core.shape[0]
-        backend.require(4 * size**2, f"the dense {size:,} × {size:,} core of block elimination")
+        backend.require_square(size, 4, "the dense core of block elimination")
         lower = backend.cholesky(backend.asarray(core.toarray()))
-        core_pivots = backend.to_numpy(backend.xp.linalg.diagonal(lower)) ** 2
+        core_pivots = backend.to_numpy(backend.diagonal(lower)) ** 2
         order = np.concatenate([*(level.chosen for level in levels), core_coordinates])
         positions = np.argsort(order)
         self.pivots = np.concatenate([*(level.pivots for level in levels), core_pivots])[positions]

@@ -44,9 +44,10 @@ class LinearBank:
             for columns in set(self._columns) - {None}:
                 columns.check(X, design.shape, self.learners[0])
         blocks = []
-        for part in slices(n_contexts, 2**18 // (n_learners * width)):
-            roots = design[part, :] @ self._roots.T
-            blocks.append(backend.row_norms(backend.xp.reshape(roots, (-1, n_learners, width))))
+        for part in slices(n_contexts, max(128, backend.workspace // 32 // (n_learners * width))):
+            # With the contexts along the last axis, the sums of squares run in long strides.
+            roots = backend.xp.reshape(self._roots @ design[part, :].T, (n_learners, width, -1))
+            blocks.append(backend.row_norms(roots.mT).T)
         response = Response(self._link, 1.0, self._a if self._student else None)
         return response.marginals(backend, design @ self._means.T, backend.join(blocks)), design
 

@@ -1,6 +1,7 @@
 """Deciding and learning, for all three kinds of agent."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -178,7 +179,10 @@ class BaseAgent(Lineup):
         order = np.argsort(positions, kind="stable")
         distinct, starts = np.unique(positions[order], return_index=True)
         pieces: dict[int, list[tuple[Any, Any]]] = {}
-        for position, index in zip(distinct, np.split(order, starts[1:]), strict=True):
+        for position, bounds in zip(
+            distinct.tolist(), pairwise([*starts.tolist(), None]), strict=True
+        ):
+            index = order[slice(*bounds)]
             rows = self._rows_for([self._arms[position]], take_rows(X, index))
             pieces.setdefault(roster.learner_numbers[position], []).append((index, rows))
         batches = []

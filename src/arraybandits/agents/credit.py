@@ -38,7 +38,7 @@ def credited(decision: Decision | None, arms: Sequence[Arm], n_rows: int) -> Any
                 f"{n_rows} rows; {_SAY_WHICH}"
             )
         positions = positions.repeat(n_rows)
-    if len(decision.arms) in positions:
+    if len(decision.arms) in positions.tolist():
         raise ValueError("the last pull failed: a context had no available arm, or was not finite")
     if decision.arms is arms:
         return positions

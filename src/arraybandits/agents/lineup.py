@@ -107,7 +107,7 @@ class Lineup(Locked):
                 learner.random_state = source
 
     def _current_roster(self) -> Roster:
-        if self._roster is None or not self._roster.refresh():
+        if self._roster is None or not (self._roster.has_same_arms() and self._roster.refresh()):
             if not self._arms:
                 raise ValueError("no arm is available: the agent has none")
             self._welcome(self._arms)

@@ -3,11 +3,9 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 from operator import attrgetter, is_not
 from typing import Any
-
-import numpy as np
 
 from arraybandits.agents.arm import Arm, class_values
 from arraybandits.agents.banks import GroupBank, LinearBank
@@ -18,7 +16,7 @@ from arraybandits.backend.registry import get_backend, owner
 from arraybandits.estimators.base import Estimator
 from arraybandits.estimators.grouped import GroupedModel
 
-_PARTS = attrgetter("learner"), attrgetter("reward_function")
+_PARTS = attrgetter("learner", "reward_function")
 _REVISION = attrgetter("_revision")
 
 
@@ -44,19 +42,20 @@ class Team:
 
 
 class Roster:
-    """Valid for as long as ``refresh`` says so."""
+    """Valid for as long as ``has_same_arms`` and ``refresh`` say so."""
 
     def __init__(self, arms: Sequence[Arm]) -> None:
         self.arms = arms
-        self._parts = [list(map(part, arms)) for part in _PARTS]
+        self._parts = list(chain.from_iterable(map(_PARTS, arms)))
         sharing: dict[int, list[int]] = defaultdict(list)
         for position, arm in enumerate(arms):
             sharing[id(innermost(arm.learner))].append(position)
         #: The distinct learners, and the number of each arm's among them.
         self.learners = [innermost(arms[positions[0]].learner) for positions in sharing.values()]
-        self.learner_numbers = np.empty(len(arms), dtype=np.int64)
+        self.learner_numbers = [0] * len(arms)
         for number, positions in enumerate(sharing.values()):
-            self.learner_numbers[positions] = number
+            for position in positions:
+                self.learner_numbers[position] = number
         self._native = list(filter(is_native, self.learners))
         self._revisions = list(map(_REVISION, self._native))
         #: Where the first learner that is bound to a device lives.
@@ -95,11 +94,13 @@ class Roster:
             teams.append(Team(positions, self.arms, bank))
         return teams
 
+    def has_same_arms(self) -> bool:
+        """Whether each arm still has the same learner and reward function."""
+        parts = chain.from_iterable(map(_PARTS, self.arms))
+        return not any(map(is_not, parts, self._parts))
+
     def refresh(self) -> bool:
         """Mark the learners that have changed. False if the teams themselves are out of date."""
-        for part, known in zip(_PARTS, self._parts, strict=True):
-            if any(map(is_not, map(part, self.arms), known)):
-                return False
         revisions = list(map(_REVISION, self._native))
         for index in compress(range(len(revisions)), map(is_not, revisions, self._revisions)):
             learner = self._native[index]

@@ -43,6 +43,8 @@ class Backend(ABC):
     default_device: ClassVar[str] = "cpu"
     #: Large jobs are cut into pieces of about this many elements.
     workspace: int = 2**22
+    #: Factoring a matrix of up to this side costs no more than a few other calls.
+    trivial_size: int = 0
     #: Whether the device is apart from the host, so that work should stay on it.
     is_accelerator: bool = False
 
@@ -96,6 +98,10 @@ class Backend(ABC):
     def require_draws(self, size: int, width: int) -> None:
         if 2 * size * width * self.itemsize > self.memory:
             self.require(2 * size * width, f"size={size:,} draws of {width:,} values")
+
+    def require_square(self, side: int, copies: int, purpose: str) -> None:
+        if copies * side * side * self.itemsize > self.memory:
+            self.require(copies * side * side, f"{purpose} of {side:,} × {side:,}")
 
     def is_ready(self, value: object) -> bool:
         """A quick test for a dense array that already has the right device and dtype."""
@@ -212,6 +218,9 @@ class Backend(ABC):
     def largest(self, x: Array) -> float:
         return float(self.xp.max(x))
 
+    def smallest(self, x: Array) -> float:
+        return float(self.xp.min(x))
+
     def squared_norm(self, x: Array) -> float:
         return float(self.xp.sum(x * x))
 
@@ -223,6 +232,10 @@ class Backend(ABC):
         )
         low = ordered[int(below), ...]
         return low + (ordered[int(below) + 1, ...] - low) * beyond if beyond else low
+
+    def argmax(self, x: Array) -> Array:
+        """Along the last axis."""
+        return self.xp.argmax(x, axis=-1)
 
     def row_maxima(self, x: Array) -> Array:
         """Along the last axis, which is kept."""
@@ -247,6 +260,9 @@ class Backend(ABC):
         return self.asarray(matrix.toarray())
 
     # Dense factors
+
+    def diagonal(self, matrix: Array) -> Array:
+        return self.xp.linalg.diagonal(matrix)
 
     def gram(self, rows: Array) -> Array:
         """XᵀX."""

@@ -45,7 +45,7 @@ class Covariance(scipy.stats.Covariance):  # type: ignore[misc]
     def covariance(self) -> Array:
         """The covariance as a dense matrix."""
         backend = self._gaussian.backend
-        backend.require(4 * self._rank**2, f"a {self._rank:,} × {self._rank:,} covariance matrix")
+        backend.require_square(self._rank, 4, "a covariance matrix")
         root = self.colorize(backend.eye(self._rank))
         return root.T @ root
 

@@ -116,13 +116,17 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
         labels = factorize(one_per_row(host_values(y, backend, "y"), len(keys.positions), "y"), "y")
         column = dict(zip(classes, range(len(classes)), strict=True))
         try:
-            columns = np.array([column[label] for label in labels.distinct])
+            columns = [column[label] for label in labels.distinct]
         except KeyError as error:
             hint = "; a continuous target needs a regressor" if labels.fraction_type else ""
             raise ValueError(
                 f"y has {error.args[0]!r}, which is not one of the classes {classes}{hint}"
             ) from None
-        cells = backend.indices(keys.positions * len(classes) + columns[labels.positions])
+        if len(keys.positions) == 1:
+            counts = backend.zeros(1, len(classes))
+            counts[0, columns[0]] = weights[0]
+            return counts
+        cells = backend.indices(keys.positions * len(classes) + np.take(columns, labels.positions))
         counts = backend.scatter_add(cells, weights, len(keys.distinct) * len(classes))
         return backend.xp.reshape(counts, (-1, len(classes)))
 

@@ -93,7 +93,7 @@ class NormalInverseGammaRegressor(LinearModel):
 
     def _update(self, gaussian: Gaussian, extra: Noise, batch: Batch) -> tuple[Gaussian, Noise]:
         a, b, prior_a = extra
-        gaussian, misfit, total_weight = condition(gaussian, batch, 1.0)
+        gaussian, misfit, total_weight = condition(gaussian, batch, 1.0, with_misfit=True)
         return gaussian, (a + total_weight / 2, b + misfit / 2, prior_a)
 
     def _decay_extra(self, extra: Noise, factor: float) -> Noise:

@@ -43,7 +43,7 @@ def update_explicitly(
     if isinstance(approximator, type) or not isinstance(approximator, PosteriorApproximator):
         raise ValueError(f"approximator must be an object with update_posterior: {approximator!r}")
     backend, base = gaussian.backend, gaussian.base
-    likelihood_of(link)(backend, batch.targets, 1.0, *batch.check(base))
+    batch.likelihood(likelihood_of(link), base)
     mean, precision = approximator.update_posterior(
         base.design(batch.rows),
         batch.targets * 1.0,

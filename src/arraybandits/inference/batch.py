@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from arraybandits.backend.precision import Precision, Rows
 from arraybandits.backend.protocols import Array
+from arraybandits.inference.links import Likelihood
 from arraybandits.inputs.arrays import check_finite
 from arraybandits.inputs.targets import check_non_negative, value_range
 
@@ -19,11 +20,19 @@ class Batch(NamedTuple):
     targets: Array
     weights: Array | None
 
-    def check(self, base: Precision) -> tuple[float, float]:
-        """Refuse values that no model can use, and return the range of the targets."""
+    def check(self, base: Precision) -> None:
+        """Refuse values that no model can use."""
         check_finite(base.entries(self.rows), base.backend, "X")
         check_non_negative(self.weights, base.backend, "sample_weight")
-        return value_range(self.targets, base.backend, "y")
+        check_finite(self.targets, base.backend, "y")
+
+    def likelihood(self, family: type[Likelihood], base: Precision) -> Likelihood:
+        """Check all values, and bind them to a likelihood."""
+        self.check(base)
+        weights = 1.0 if self.weights is None else self.weights
+        return family(
+            base.backend, self.targets, weights, *value_range(self.targets, base.backend, "y")
+        )
 
     def part(self, index: slice) -> "Batch":
         weights = None if self.weights is None else self.weights[index]

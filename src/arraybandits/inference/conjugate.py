@@ -1,5 +1,6 @@
 """The exact update of a Gaussian by rows with Gaussian noise."""
 
+import math
 from typing import NamedTuple
 
 from arraybandits.backend.precision import Rows
@@ -16,15 +17,17 @@ class Update(NamedTuple):
     total_weight: float
 
 
-def condition(gaussian: Gaussian, batch: Batch, noise_precision: float) -> Update:
-    """Take the cheapest route that keeps the result accurate."""
+def condition(
+    gaussian: Gaussian, batch: Batch, noise_precision: float, with_misfit: bool = False
+) -> Update:
+    """Take the cheapest route that keeps the result accurate. The misfit may cost a pass more."""
     n_rows = batch.rows.shape[0]
     small = gaussian.has_room_for(n_rows)
     if small and (update := (_row if n_rows == 1 else _block)(gaussian, batch, noise_precision)):
         return update
     batch.check(gaussian.base)
     if not (small and gaussian.base.is_wide):
-        return _fold(gaussian, batch, noise_precision)
+        return _fold(gaussian, batch, noise_precision, with_misfit)
     if n_rows == 1:
         raise badly_scaled(gaussian.backend.to_numpy(batch.rows[0, :] ** 2))
     first = condition(gaussian, batch.part(slice(n_rows // 2)), noise_precision)
@@ -68,17 +71,21 @@ def _block(gaussian: Gaussian, batch: Batch, noise_precision: float) -> Update |
     return Update(updated, misfit, total_weight)
 
 
-def _fold(gaussian: Gaussian, batch: Batch, noise_precision: float) -> Update:
+def _fold(gaussian: Gaussian, batch: Batch, noise_precision: float, with_misfit: bool) -> Update:
     backend, (rows, targets, weights) = gaussian.backend, batch
     curvature = noise_precision if weights is None else weights * noise_precision
     base = gaussian.refactored([(rows, curvature)])
     # Solve for the change of the mean: residuals keep their digits when the targets are large.
-    residual = unexplained = targets - rows @ gaussian.mean
-    step = pull = backend.zeros(base.size)
+    pulls = (targets - rows @ gaussian.mean) * curvature
+    step = base.unwhiten(base.whiten(pulls @ rows))
     # The normal equations lose as many digits as the pivots did; refinement wins them back.
-    for _ in range(1 if base.pivot > backend.eps**0.25 else 4):
-        step = step + base.unwhiten(base.whiten((curvature * unexplained) @ rows - pull))
-        unexplained, pull = residual - rows @ step, gaussian.times(step)
-    misfit = float((curvature * unexplained) @ unexplained + pull @ step)
+    for _ in range(0 if base.pivot > backend.eps**0.25 else 3):
+        gradient = (pulls - (rows @ step) * curvature) @ rows - gaussian.times(step)
+        step = step + base.unwhiten(base.whiten(gradient))
+    mean = gaussian.mean + step
+    if not with_misfit:
+        return Update(Gaussian(base, mean), math.nan, math.nan)
+    errors = targets - rows @ mean
+    misfit = float((curvature * errors) @ errors + gaussian.times(step) @ step)
     total_weight = float(rows.shape[0] if weights is None else backend.xp.sum(weights))
-    return Update(Gaussian(base, gaussian.mean + step), misfit, total_weight)
+    return Update(Gaussian(base, mean), misfit, total_weight)

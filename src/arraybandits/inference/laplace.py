@@ -81,8 +81,7 @@ class LaplaceApproximator:
             scalar = family(Scalars, row.target, row.weight, row.target, row.target)
             if posterior := self._attempt(ScalarSpace(gaussian, row), scalar):
                 return posterior
-        weights = 1.0 if batch.weights is None else batch.weights
-        likelihood = family(backend, batch.targets, weights, *batch.check(gaussian.base))
+        likelihood = batch.likelihood(family, gaussian.base)
         if gaussian.has_room_for(n_rows):
             if n_rows > 1 and (
                 posterior := self._attempt(RowSpace(gaussian, batch.rows), likelihood)

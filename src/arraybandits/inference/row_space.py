@@ -16,7 +16,7 @@ class Block:
     def innovation(self, weights: Array) -> tuple[Array, Array]:
         """The Cholesky factor of I + W K W, and the factor by which it magnifies rounding."""
         backend = self.gaussian.backend
-        xp, diagonal = backend.xp, backend.xp.linalg.diagonal
+        xp, diagonal = backend.xp, backend.diagonal
         matrix = self.covariance * weights * weights[:, None] + backend.eye(self.rows.shape[0])
         lower = backend.cholesky(matrix)
         size = diagonal(matrix)

@@ -16,6 +16,8 @@ def take_rows(table: Any, rows: Any) -> Any:
     """Select by a slice or a NumPy array of row numbers. Sparse rows come as SciPy's CSR."""
     if table is None:
         return None
+    if type(table) is np.ndarray:
+        return table[rows]
     if hasattr(table, "iloc"):
         return table.iloc[rows]
     if isinstance(table, list | tuple):

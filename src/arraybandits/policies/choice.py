@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 
+import numpy as np
+
 from arraybandits.backend.protocols import Array
 from arraybandits.policies.protocol import Beliefs
 
@@ -35,8 +37,10 @@ def uniform_shares(beliefs: Beliefs) -> Array:
 
 
 def winners(beliefs: Beliefs, scores: Array) -> Array:
-    lots = beliefs.backend.cast(leaders(beliefs, scores)) + beliefs.uniform(*scores.shape) * 0.5
-    return beliefs.xp.argmax(lots, axis=-1)
+    backend, tied = beliefs.backend, leaders(beliefs, scores)
+    if not backend.is_accelerator and np.count_nonzero(backend.to_numpy(tied)) == beliefs.shape[0]:
+        return backend.argmax(backend.cast(tied))
+    return backend.argmax(backend.cast(tied) + beliefs.uniform(*beliefs.shape) * 0.5)
 
 
 def ranking(beliefs: Beliefs, scores: Array, top_k: int) -> Array:

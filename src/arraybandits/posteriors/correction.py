@@ -9,6 +9,7 @@ This is Potter's square-root update, with the product of its k steps kept in the
 used for Householder reflections. A variance is a sum of squares, never a difference.
 """
 
+from functools import cache
 from typing import Any
 
 from arraybandits.backend.protocols import Array, Backend
@@ -37,10 +38,11 @@ class Correction:
         self._directions = store.directions[:rank, :width]
         self._mixing = store.mixing[:rank, :rank]
 
-    @classmethod
-    def empty(cls, backend: Backend) -> "Correction":
+    @staticmethod
+    @cache
+    def empty(backend: Backend) -> "Correction":
         nothing = backend.zeros(0, 0)
-        return cls(backend, _Store(nothing, nothing, 0), backend.zeros(0), 0, 0)
+        return Correction(backend, _Store(nothing, nothing, 0), backend.zeros(0), 0, 0)
 
     @classmethod
     def restore(cls, saved: dict[str, Any], backend: Backend) -> "Correction":

@@ -35,7 +35,7 @@ class DenseLayout:
         self, given: Prior, prior: Prior, share: float, backend: Backend
     ) -> tuple["DensePrecision", Array]:
         matrix = given.precision
-        backend.require(2 * prior.n_features**2, "a dense precision matrix and its factor")
+        backend.require_square(prior.n_features, 2, "factoring a precision matrix")
         matrix = backend.asarray(matrix.toarray() if issparse(matrix) else matrix)
         precision = FullPrecision(backend, prior, share, matrix, backend.cholesky(matrix))
         if not precision.pivot > 4 * backend.eps:
@@ -117,13 +117,12 @@ class DensePrecision(ABC):
         return {"share": self.share, "rows": rows}
 
     def matrix(self, terms: Sequence[Term], scale: float) -> Array:
-        self.backend.require(2 * self.size**2, f"a {self.size:,} × {self.size:,} precision matrix")
+        self.backend.require_square(self.size, 2, "a precision matrix")
         total = self._scaled_matrix(scale)
         for rows, weights in terms:
             if isinstance(weights, float):
                 gram = self.backend.gram(rows)
-                gram *= weights
-                total += gram
+                total += gram if weights == 1.0 else gram * weights
             else:
                 for block in weighted_blocks(rows, weights):
                     total += self.backend.gram(block)
@@ -131,20 +130,21 @@ class DensePrecision(ABC):
 
     def plus(self, terms: Sequence[Term], scale: float, top_up: float = 0.0) -> Precision:
         backend = self.backend
-        backend.require(4 * self.size**2, f"factoring a {self.size:,} × {self.size:,} precision")
+        backend.require_square(self.size, 4, "factoring a precision matrix")
         matrix = self.matrix(terms, scale)
         if top_up:
             matrix += DENSE.start(self.prior, backend)._scaled_matrix(top_up)
-        lower = backend.cholesky(matrix)
-        diagonal = backend.xp.linalg.diagonal(matrix)
-        if not is_accurate(smallest_pivot(lower, diagonal, backend), backend):
-            if top_up:
-                terms = [*terms, (DENSE.start(self.prior, backend)._root(), top_up)]
-            blocks = (block for term in terms for block in weighted_blocks(*term))
-            lower = root_by_qr(self._root() * scale**0.5, blocks, diagonal, backend)
-            if lower is None:
-                raise badly_scaled(backend.to_numpy(diagonal))
-        return FullPrecision(backend, self.prior, scale * self.share + top_up, matrix, lower)
+        share = scale * self.share + top_up
+        total = FullPrecision(backend, self.prior, share, matrix, backend.cholesky(matrix))
+        if is_accurate(total.pivot, backend):
+            return total
+        if top_up:
+            terms = [*terms, (DENSE.start(self.prior, backend)._root(), top_up)]
+        blocks = (block for term in terms for block in weighted_blocks(*term))
+        lower = root_by_qr(self._root() * scale**0.5, blocks, backend.diagonal(matrix), backend)
+        if lower is None:
+            raise badly_scaled(backend.to_numpy(backend.diagonal(matrix)))
+        return FullPrecision(backend, self.prior, share, matrix, lower)
 
 
 class DiagonalPrecision(DensePrecision):
@@ -192,7 +192,7 @@ class FullPrecision(DensePrecision):
         super().__init__(backend, prior, share)
         self._matrix, self._lower = matrix, lower
         self._factor = backend.factor(lower)
-        self.pivot = smallest_pivot(lower, backend.xp.linalg.diagonal(matrix), backend)
+        self.pivot = smallest_pivot(lower, backend.diagonal(matrix), backend)
 
     def whiten(self, rows: Array) -> Array:
         return self._factor.whiten(rows)
@@ -206,7 +206,7 @@ class FullPrecision(DensePrecision):
 
     def log_det(self) -> float:
         xp = self.backend.xp
-        return 2.0 * float(xp.sum(xp.log(xp.linalg.diagonal(self._lower))))
+        return 2.0 * float(xp.sum(xp.log(self.backend.diagonal(self._lower))))
 
     def export(self, rows: Rows | None) -> dict[str, Any]:
         return super().export(rows) | {"matrix": self._matrix, "lower": self._lower}

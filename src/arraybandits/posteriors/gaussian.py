@@ -155,7 +155,10 @@ class Gaussian:
 
     def has_room_for(self, n_rows: int) -> bool:
         """Whether that many rows are cheaper to keep as a correction than to fold in at once."""
-        return n_rows == 1 or n_rows <= min(self.base.row_budget, self.base.size // 2)
+        base = self.base
+        # A small matrix is factored in fewer calls than the block update makes.
+        large = base.size > self.backend.trivial_size
+        return n_rows == 1 or (large and n_rows <= min(base.row_budget, base.size // 2))
 
     def with_row(self, row: Row, curvature: float, step: float) -> "Gaussian":
         """Add curvature·xxᵀ to the precision, and step·Λ⁻¹x to the mean."""

@@ -84,8 +84,8 @@ class GroupTable:
 
     def _find(self, keys: Keys) -> list[int]:
         slots = list(map(self.settled()._slots.get, keys.distinct, repeat(_PRIOR)))
-        types = {self.fraction_type, keys.fraction_type}
-        if len(types) == 2 and None not in types and _PRIOR in slots:
+        ours, theirs = self.fraction_type, keys.fraction_type
+        if ours and theirs and ours != theirs and _PRIOR in slots:
             raise ValueError(
                 f"the model has {self.fraction_type} keys with fractions, which round differently "
                 f"from these {keys.fraction_type} keys; cast X to {self.fraction_type}"

@@ -7,7 +7,7 @@ from arraybandits.backend.protocols import Array, Backend
 
 def smallest_pivot(lower: Array, diagonal: Array, backend: Backend) -> float:
     """The least fraction of a diagonal entry that survived elimination; NaN after a failure."""
-    return float(backend.xp.min(backend.xp.linalg.diagonal(lower) ** 2 / diagonal))
+    return backend.smallest(backend.diagonal(lower) ** 2 / diagonal)
 
 
 def is_accurate(pivot: float, backend: Backend) -> bool:
@@ -36,5 +36,5 @@ def root_by_qr(upper: Array, blocks: Iterable[Array], diagonal: Array, backend: 
         # Householder QR keeps the light rows' digits only if the heavy rows come first.
         order = xp.argsort(-xp.max(abs(stacked), axis=1))
         upper = backend.triangularize(backend.take(stacked, order))
-    lower = upper.T * xp.sign(xp.linalg.diagonal(upper))
+    lower = upper.T * xp.sign(backend.diagonal(upper))
     return lower if smallest_pivot(lower, diagonal, backend) > (256 * backend.eps) ** 2 else None

@@ -44,7 +44,7 @@ class DenseRoot:
     def __init__(self, lower: Array, backend: Backend) -> None:
         self.lower, factor = lower, backend.factor(lower)
         self.whiten, self.unwhiten = factor.whiten, factor.unwhiten
-        self.pivots = backend.to_numpy(backend.xp.linalg.diagonal(lower)) ** 2
+        self.pivots = backend.to_numpy(backend.diagonal(lower)) ** 2
 
 
 class Head:
