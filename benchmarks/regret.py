@@ -63,9 +63,8 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--peer-seeds", type=int, default=1)
     options = parser.parse_args()
-    print(
-        "| Data | Library | Seeds | Mean regret | Range | Time for a seed |\n|---|---|--:|--:|--:|--:|"
-    )
+    print("| Data | Library | Seeds | Mean regret | Range | Time for a seed |")
+    print("|---|---|--:|--:|--:|--:|")
     for problem in (mushroom, statlog):
         for library, seeds in (
             (arraybandits, options.seeds),
@@ -73,8 +72,6 @@ if __name__ == "__main__":
         ):
             runs = [play(library, problem, options.folder, seed) for seed in range(seeds)]
             regrets, seconds = np.transpose(runs)
-            print(
-                f"| {problem.__name__.title()} | {library.__name__} | {seeds} | {regrets.mean():.2f} "
-                f"| {regrets.min():.2f} to {regrets.max():.2f} | {seconds.mean():.1f} s |",
-                flush=True,
-            )
+            cells = problem.__name__.title(), library.__name__, seeds, f"{regrets.mean():.2f}"
+            spread = f"{regrets.min():.2f} to {regrets.max():.2f}"
+            print("", *cells, spread, f"{seconds.mean():.1f} s |", sep=" | ", flush=True)

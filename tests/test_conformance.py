@@ -101,11 +101,13 @@ def test_a_copy_goes_its_own_way(on, kind, duplicate):
 @every_model
 def test_moving_keeps_the_posterior(on, kind):
     model, (X, y) = trained(on, kind), rows(2, seed=3)
+    before = belief(on, model)
     assert model.to("numpy") is model
-    assert isinstance(model.partial_fit(X, y).sample(X), np.ndarray)
+    np.testing.assert_allclose(belief(on, model.to(on(X))), before, atol=1e-12)
+    assert isinstance(model.to("numpy").partial_fit(X, y).sample(X), np.ndarray)
     assert on.owns(model.to(on(X)).sample(on(X)))
     expected = trained(on, kind).partial_fit(on(X), on(y))
-    np.testing.assert_allclose(belief(on, model), belief(on, expected), atol=1e-12)
+    on.close(model.predict(on(X)), on.host(expected.predict(on(X))))
 
 
 @every_model

@@ -1,5 +1,6 @@
 """NumPy arrays on the host."""
 
+import math
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
@@ -66,6 +67,10 @@ class NumpyBackend(Backend):
         return rng.random(shape, self.dtype)
 
     def gamma(self, rng: Any, concentration: Array | float, shape: Shape) -> Array:
+        if type(concentration) is np.ndarray and concentration.size == math.prod(shape) <= 6:
+            # NumPy takes longer to check an array of parameters than to make these draws.
+            draws = map(rng.standard_gamma, concentration.ravel().tolist())
+            return np.fromiter(draws, self.dtype).reshape(shape)
         return rng.standard_gamma(concentration, shape, self.dtype)
 
     def scatter_add(self, index: Array, values: Array, size: int) -> Array:
@@ -98,9 +103,6 @@ class NumpyBackend(Backend):
 
     def quantile(self, draws: Array, level: float) -> Array:
         return np.quantile(draws, level, axis=0)
-
-    def argmax(self, x: Array) -> Array:
-        return x.argmax(-1)
 
     def row_maxima(self, x: Array) -> Array:
         return np.maximum.reduce(x, axis=-1, keepdims=True)

@@ -15,6 +15,7 @@ class Audit:
     def __init__(self, arms: Sequence[Arm], backend: Backend, defer: bool) -> None:
         self._arms, self._backend, self._defer = arms, backend, defer
         self.passed: Array = True
+        self._last: Array = None
 
     def features(self, entries: Array | None, backend: Backend) -> None:
         if entries is None:
@@ -26,6 +27,9 @@ class Audit:
 
     def rewards(self, values: Array, what: str = "reward") -> None:
         backend = self._backend
+        if values is self._last:
+            return
+        self._last = values
         if self._defer:
             self.passed = self.passed & backend.xp.all(backend.xp.isfinite(values))
         elif not backend.squared_norm(values) < np.inf:

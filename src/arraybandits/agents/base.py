@@ -173,9 +173,10 @@ class BaseAgent(Lineup):
         self, roster: Roster, X: Any, y: Any, weights: Any, positions: Any
     ) -> tuple[list[Any], list[tuple[Any, Any, Any]]]:
         """The learners concerned, and for each its rows, targets and weights in their order."""
-        if len(positions) == 1 or (positions == positions[0]).all():
+        if positions.count(positions[0]) == len(positions):
             learner = roster.learners[roster.learner_numbers[positions[0]]]
             return [learner], [(self._rows_for([self._arms[positions[0]]], X), y, weights)]
+        positions = np.array(positions)
         order = np.argsort(positions, kind="stable")
         distinct, starts = np.unique(positions[order], return_index=True)
         pieces: dict[int, list[tuple[Any, Any]]] = {}
@@ -207,7 +208,7 @@ class BaseAgent(Lineup):
         with backend.scope():
             factors = beliefs.in_parts(policy.update_weights, self._depth(X))
             factors = backend.xp.take_along_axis(
-                factors, backend.indices(positions[:, None]), axis=1
+                factors, backend.indices(positions)[:, None], axis=1
             )
             factors = to_backend(factors[:, 0], home)
             return (

@@ -1,6 +1,6 @@
 """What an agent shows its policy: all arms' rewards, gathered from their teams."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -121,35 +121,24 @@ class AgentBeliefs:
 
     def _views(self) -> list[tuple[Team, View]]:
         if not self._known_views:
-            self._known_views = [
-                pair for team in self._scene.roster.teams for pair in self._view(team)
-            ]
+            self._known_views = [(team, self._view(team)) for team in self._scene.roster.teams]
         return self._known_views
 
-    def _view(self, team: Team) -> Iterator[tuple[Team, View]]:
-        scene, learner, shape = (
-            self._scene,
-            innermost(team.arms[0].learner),
-            (self.shape[0], len(team.arms)),
-        )
+    def _view(self, team: Team) -> View:
+        scene, learner = self._scene, innermost(team.arms[0].learner)
         if team.bank is not None:
             backend = scene.roster.backend_for(learner, self._X, self.backend)
-            if stacked := team.bank.marginals(self._X, backend):
-                scene.audit.features(stacked[1], backend)
-                yield team, BankView(backend, stacked[0])
-            else:
-                for single in team.singles:
-                    yield from self._view(single)
-            return
-        rows = scene.rows_for(team.arms, self._X)
+            marginals, features = team.bank.marginals(self._X, backend)
+            scene.audit.features(features, backend)
+            return BankView(backend, marginals)
+        rows, shape = scene.rows_for(team.arms, self._X), (self.shape[0], len(team.arms))
         if not is_native(learner):
-            yield team, ForeignView(learner, rows, self.backend, *shape)
-            return
+            return ForeignView(learner, rows, self.backend, *shape)
         with learner._lock:
             backend = scene.roster.backend_for(learner, rows, self.backend)
             predictive = learner._predictive(backend, rows)
         scene.audit.features(predictive.unchecked(), backend)
-        yield team, EstimatorView(predictive, backend, *shape)
+        return EstimatorView(predictive, backend, *shape)
 
 
 def _estimate(

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from arraybandits.agents.arm import Arm
 from arraybandits.inputs.arrays import on_host
 
@@ -22,29 +20,30 @@ class Decision(NamedTuple):
     available: Any = None
 
 
-def credited(decision: Decision | None, arms: Sequence[Arm], n_rows: int) -> Any:
+def credited(decision: Decision | None, arms: Sequence[Arm], n_rows: int) -> list[int]:
     """The position among today's ``arms`` of each row's arm."""
     if decision is None:
         raise ValueError(f"this thread has not pulled, so the rows have no arm; {_SAY_WHICH}")
-    positions = np.asarray(on_host(decision.positions))
-    if positions.ndim == 2:
-        if positions.shape[1] > 1:
+    given = decision.positions
+    positions: list[Any] = given if type(given) is list else on_host(given).tolist()
+    if positions and type(positions[0]) is list:
+        if len(positions[0]) > 1:
             raise ValueError(f"the last pull chose several arms for each context; {_SAY_WHICH}")
-        positions = positions[:, 0]
+        positions = [best for (best,) in positions]
     if len(positions) != n_rows:
         if not decision.for_any_rows:
             raise ValueError(
                 f"the last pull had {len(positions)} contexts, but this update has "
                 f"{n_rows} rows; {_SAY_WHICH}"
             )
-        positions = positions.repeat(n_rows)
-    if len(decision.arms) in positions.tolist():
+        positions = positions * n_rows
+    if len(decision.arms) in positions:
         raise ValueError("the last pull failed: a context had no available arm, or was not finite")
     if decision.arms is arms:
         return positions
     now = {id(arm): position for position, arm in enumerate(arms)}
     try:
-        return np.array([now[id(decision.arms[position])] for position in positions], np.int64)
+        return [now[id(decision.arms[position])] for position in positions]
     except KeyError:
         gone = next(decision.arms[i] for i in positions if id(decision.arms[i]) not in now)
         raise ValueError(f"arm {gone.action_token!r} has been removed; {_SAY_WHICH}") from None

@@ -57,7 +57,7 @@ class Lineup(Locked):
     def arm_to_update(self) -> Arm:
         """The arm that an update of one row would reach."""
         with self._lock:
-            return self._arms[int(credited(self._decision, self._arms, 1)[0])]
+            return self._arms[credited(self._decision, self._arms, 1)[0]]
 
     @property
     def rng(self) -> np.random.Generator:

@@ -29,16 +29,10 @@ class Team:
         self.positions, self.bank = positions, bank
         self.arms = [arms[position] for position in positions]
         self.has_reward_functions = any(arm.reward_function is not None for arm in self.arms)
-        self._everyone = arms
 
     @cached_property
     def class_values(self) -> list[float]:
         return class_values(self.arms[0])
-
-    @cached_property
-    def singles(self) -> list["Team"]:
-        """A team for each arm, for when the bank cannot serve."""
-        return [Team([position], self._everyone) for position in self.positions]
 
 
 class Roster:
@@ -107,6 +101,6 @@ class Roster:
             if self._kind(learner) != self._kinds[index]:
                 return False
             if place := self._places.get(id(learner)):
-                place[0].stale.add(place[1])
+                place[0].stale[place[1]] = 0
         self._revisions = revisions
         return True

@@ -20,12 +20,12 @@ def position_of(token: Any, positions: Positions) -> int:
         raise UnknownArmError(f"no arm has the token {token!r}") from None
 
 
-def positions_of(tokens: Any, positions: Positions, name: str) -> Any:
+def positions_of(tokens: Any, positions: Positions, name: str) -> list[int]:
     tokens = _listed(tokens, name)
     try:
-        return np.fromiter(map(positions.__getitem__, tokens), np.int64, len(tokens))
+        return list(map(positions.__getitem__, tokens))
     except (KeyError, TypeError):
-        return np.array([position_of(token, positions) for token in tokens], np.int64)
+        return [position_of(token, positions) for token in tokens]
 
 
 def availability(

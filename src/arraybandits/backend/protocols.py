@@ -233,10 +233,6 @@ class Backend(ABC):
         low = ordered[int(below), ...]
         return low + (ordered[int(below) + 1, ...] - low) * beyond if beyond else low
 
-    def argmax(self, x: Array) -> Array:
-        """Along the last axis."""
-        return self.xp.argmax(x, axis=-1)
-
     def row_maxima(self, x: Array) -> Array:
         """Along the last axis, which is kept."""
         return self.xp.max(x, axis=-1, keepdims=True)

@@ -60,7 +60,9 @@ class Response(NamedTuple):
 
     def marginals(self, backend: Backend, mean: Array, deviation: Array) -> Marginals:
         if self.a is not None:
-            return Student(backend, mean, deviation * self.scale, self.a)
+            return Student(
+                backend, mean, deviation if self.scale == 1.0 else deviation * self.scale, self.a
+            )
         normal = Normal(backend, mean, deviation)
         return normal if self.link is None else Linked(normal, self.link)
 

@@ -37,10 +37,14 @@ def uniform_shares(beliefs: Beliefs) -> Array:
 
 
 def winners(beliefs: Beliefs, scores: Array) -> Array:
-    backend, tied = beliefs.backend, leaders(beliefs, scores)
-    if not backend.is_accelerator and np.count_nonzero(backend.to_numpy(tied)) == beliefs.shape[0]:
-        return backend.argmax(backend.cast(tied))
-    return backend.argmax(backend.cast(tied) + beliefs.uniform(*beliefs.shape) * 0.5)
+    backend = beliefs.backend
+    if beliefs.shape[0] == 1 and not backend.is_accelerator:  # Usually one arm is clearly ahead.
+        row = backend.to_numpy(masked(beliefs, scores))[0]
+        best = float(row[winner := row.argmax()])
+        if np.count_nonzero(row >= best - abs(best) * _TIE * backend.eps) == 1:
+            return backend.indices([winner])
+    lots = backend.cast(leaders(beliefs, scores)) + beliefs.uniform(*beliefs.shape) * 0.5
+    return beliefs.xp.argmax(lots, axis=-1)
 
 
 def ranking(beliefs: Beliefs, scores: Array, top_k: int) -> Array:

@@ -69,8 +69,13 @@ class Correction:
         if white.shape[-1] > self._width:
             head, shift = self.apply(white[..., : self._width])
             return self.backend.xp.concat([head, white[..., self._width :]], axis=-1), shift
-        along = white @ self._directions.T
-        return white - (along @ self._mixing.T) @ self._directions, along @ self._shift[: self.rank]
+        if white.ndim == 1:
+            along = self._directions @ white
+            mixed = self._mixing @ along
+        else:
+            along = white @ self._directions.T
+            mixed = along @ self._mixing.T
+        return white - mixed @ self._directions, along @ self._shift[: self.rank]
 
     def apply_transposed(self, noise: Array, shifted: bool) -> Array:
         """Tᵀz for each row z, plus the mean's shift if asked."""
