@@ -74,4 +74,4 @@ if __name__ == "__main__":
             regrets, seconds = np.transpose(runs)
             cells = problem.__name__.title(), library.__name__, seeds, f"{regrets.mean():.2f}"
             spread = f"{regrets.min():.2f} to {regrets.max():.2f}"
-            print("", *cells, spread, f"{seconds.mean():.1f} s |", sep=" | ", flush=True)
+            print("|", " | ".join(map(str, (*cells, spread))), f"| {seconds.mean():.1f} s |")

@@ -5,6 +5,7 @@ from functools import partial
 import torch
 
 import arraybandits
+from arraybandits.nn import BayesianHead
 from dense import MODELS, data, our_steps
 from harness import Case, Side, report
 
@@ -32,5 +33,22 @@ def cases():
     yield Case("Logit, fit, 20,000 × 1,000, on torch", build, 1 / 1.5)
 
 
+def head(method, n_rows, width=512):
+    X, y = map(torch.as_tensor, data("Normal", 1000, width))
+    module = BayesianHead(arraybandits.NormalRegressor()).fit(X, y)
+    bare = arraybandits.NormalRegressor().fit(X, y)
+    inputs = (X[:n_rows], y[:n_rows]) if method == "partial_fit" else (X[:n_rows],)
+    ours = module if method == "predict" else getattr(module, method)
+    return Side(partial(ours, *inputs), 125), Side(partial(getattr(bare, method), *inputs), 125)
+
+
+def head_cases():
+    for method in ("predict", "sample", "partial_fit"):
+        for n_rows in (1, 64):
+            name = f"Head, {method}, {n_rows} × 512"
+            yield Case(name, partial(head, method, n_rows), 1 / 1.1, small=method == "predict")
+
+
 def main(options):
     report(cases(), options, ours="torch (CPU)", other="NumPy")
+    report(head_cases(), options, ours="BayesianHead", other="Bare estimator")

@@ -190,3 +190,15 @@ def test_score(on, kind):
     r2 = 1 - np.mean((y - predicted) ** 2) / y.var()
     expected = np.mean(predicted == y) if kind == "dirichlet" else r2
     assert model.score(on(X), on(y)) == pytest.approx(expected)
+
+
+@every_model
+def test_leading_axes(on, kind):
+    model, X = trained(on, kind), rows(6)[0]
+    for method, size in (("predict", ()), ("sample", (4,)), ("sample_marginal", (4,))):
+        results = []
+        for table in (X, X.reshape(2, 3, 8)):
+            model.random_state = np.random.default_rng(0)
+            results.append(on.host(getattr(model, method)(on(table), *size)))
+        assert results[1].shape[: len(size) + 2] == (*size, 2, 3)
+        np.testing.assert_array_equal(results[0].ravel(), results[1].ravel())

@@ -28,6 +28,8 @@ from arraybandits.policies.information_directed import InformationDirectedSampli
 from arraybandits.policies.protocol import Beliefs, Policy
 from arraybandits.policies.thompson import ThompsonSampling
 from arraybandits.policies.upper_confidence_bound import UpperConfidenceBound
+from arraybandits.storage.files import load, save
+from arraybandits.workers.merging import merge
 
 __version__ = version("arraybandits")
 
@@ -63,5 +65,8 @@ __all__ = [
     "ThompsonSampling",
     "UnknownArmError",
     "UpperConfidenceBound",
+    "load",
+    "merge",
     "register_backend",
+    "save",
 ]

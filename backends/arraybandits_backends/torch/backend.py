@@ -61,8 +61,11 @@ class TorchBackend(Backend):
     def asarray(self, values: Any) -> Array:
         if isinstance(values, torch.Tensor):
             return values.to(self.device, self.dtype)
-        # Always a copy: torch cannot wrap read-only or reversed NumPy arrays.
-        return torch.from_numpy(np.array(values, self.dtype_name, order="C")).to(self.device)
+        # Torch cannot wrap read-only or reversed NumPy arrays, so those are copied.
+        array = np.asarray(values, self.dtype_name)
+        if not (array.flags.writeable and array.flags.forc and min(array.strides, default=0) >= 0):
+            array = array.copy()
+        return torch.from_numpy(array).to(self.device)
 
     def indices(self, values: Any) -> Array:
         return torch.from_numpy(np.array(values, np.int64)).to(self.device)
@@ -124,6 +127,13 @@ class TorchBackend(Backend):
         if not isinstance(generator, torch.Generator):
             return Backend.seed_from(generator)
         return int(torch.randint(2**62, (), generator=generator, device=generator.device))
+
+    @staticmethod
+    def generator_state(generator: Any) -> Any:
+        return generator.get_state().numpy()
+
+    def resume_generator(self, state: Any) -> Any:
+        return torch.Generator(self.device).set_state(torch.from_numpy(state.copy()))
 
     def normal(self, rng: Any, shape: Shape) -> Array:
         return torch.randn(shape, generator=rng, dtype=self.dtype, device=self.device)

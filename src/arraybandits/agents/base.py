@@ -19,6 +19,7 @@ from arraybandits.agents.views import to_backend
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.backend.registry import backend_of
 from arraybandits.inputs import parameters
+from arraybandits.inputs.arrays import on_host
 from arraybandits.inputs.columns import row_count
 from arraybandits.inputs.tables import stack_rows, take_rows
 from arraybandits.inputs.targets import as_weights
@@ -201,8 +202,8 @@ class BaseAgent(Lineup):
     ) -> Array:
         """The weights, times the policy's factor for each row's arm."""
         available = decision.available if decision and decision.arms is self._arms else None
-        if available is not None and not self.contextual:
-            available = available[0, :]
+        if available is not None:
+            available = on_host(available)[slice(None) if self.contextual else 0]
         beliefs = self._beliefs(X, available)[0]
         backend, policy = beliefs.backend, cast(Any, self.policy)
         with backend.scope():

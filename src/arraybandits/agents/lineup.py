@@ -8,15 +8,18 @@ import numpy as np
 
 from arraybandits.agents.arm import Arm
 from arraybandits.agents.credit import Decision, credited
-from arraybandits.agents.learners import is_native
+from arraybandits.agents.learners import change_all, is_native
 from arraybandits.agents.pipelines import innermost
 from arraybandits.agents.roster import Roster
 from arraybandits.agents.tokens import position_of
-from arraybandits.backend.locking import Locked
+from arraybandits.backend.protocols import Backend
+from arraybandits.backend.stateful import Stateful
 from arraybandits.backend.stream import Stream
+from arraybandits.backend.trees import check_header, header
+from arraybandits.inputs.arrays import on_host
 
 
-class Lineup(Locked):
+class Lineup(Stateful):
     _roster: Roster | None
 
     def __init__(self, arms: Sequence[Arm], random_seed: Any) -> None:
@@ -115,6 +118,46 @@ class Lineup(Locked):
             self._roster = Roster(self._arms)
         return self._roster
 
+    def _bound(self) -> Backend | None:
+        return self._current_roster().home if self._arms else None
+
+    def _saved(self) -> dict[str, Any]:
+        roster, decision = self._current_roster(), self._decision
+        saved = header(self) | {"tokens": list(self._positions), "sharing": roster.learner_numbers}
+        if decision is not None and decision.arms is self._arms:
+            positions = np.asarray(on_host(decision.positions)).tolist()
+            available = (
+                None if decision.available is None else np.array(on_host(decision.available))
+            )
+            saved["decision"] = positions, decision.for_any_rows, available
+        return saved | {
+            "stream": self._stream.export(),
+            "learners": list(map(_saved, roster.learners)),
+        }
+
+    def _adopt(self, saved: dict[str, Any], place: Backend | None) -> None:
+        check_header(saved, self)
+        roster, stream = self._current_roster(), Stream.restore(saved["stream"])
+        if saved["tokens"] != list(self._positions):
+            raise ValueError(f"the state has arms {saved['tokens']}, not {list(self._positions)}")
+        if saved["sharing"] != roster.learner_numbers:
+            raise ValueError("the state's arms share their learners in another way than these do")
+        learners, states, homes = roster.learners, saved["learners"], {}
+
+        def revived(i: int) -> Any:
+            homes[i], state = learners[i]._revived(states[i], place)
+            return state
+
+        decision = Decision(self._arms, *saved["decision"]) if "decision" in saved else None
+        change_all(learners, revived, lambda i: learners[i].load_state_dict(states[i]))
+        for i, home in homes.items():
+            learners[i]._home = home
+        self._thread = threading.local()
+        self._thread.decision = decision
+        if stream.seed is not None:
+            self._stream = stream
+        self._govern(self._arms)
+
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             return super().__getstate__() | {"_roster": None, "_thread": self._decision}
@@ -122,3 +165,14 @@ class Lineup(Locked):
     def __setstate__(self, contents: dict[str, Any]) -> None:
         self.__dict__.update(contents, _thread=threading.local())
         self._thread.decision = contents["_thread"]
+
+
+def _saved(learner: Any) -> Any:
+    if is_native(learner):
+        with learner._lock:
+            return learner._saved_without_stream()
+    if not hasattr(learner, "state_dict"):
+        raise ValueError(
+            f"{learner!r} has no state_dict method, so what it has learned would be lost"
+        )
+    return learner.state_dict()

@@ -42,6 +42,9 @@ class _Pipeline:
                     args = self.transform(args[0]), *args[1:]
                 elif is_table(kwargs.get("X")):
                     kwargs["X"] = self.transform(kwargs["X"])
+            elif name == "fit_batches":
+                before = kwargs.get("transform") or (lambda X: X)
+                kwargs["transform"] = lambda X: self.transform(before(X))
             result = attribute(*args, **kwargs)
             return self if result is self._last else result
 
@@ -123,3 +126,10 @@ def as_seen_by_innermost(learner: Any, X: Any) -> Any:
     while type(learner) is LearnerPipeline:
         learner, X = learner.learner, learner.transform(X)
     return X
+
+
+def unwrapped(obj: Any) -> Any:
+    """The estimator or agent at the end of any pipelines."""
+    while isinstance(obj, _Pipeline):
+        obj = obj._last
+    return obj

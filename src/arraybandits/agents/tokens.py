@@ -35,7 +35,7 @@ def availability(
     shape, xp = (n_contexts, len(positions)), backend.xp
     if owner(available) is type(backend) and available.dtype == xp.bool:
         is_native(available, backend, "available")
-        mask = available
+        mask = xp.asarray(available, copy=True)
     else:
         mask = xp.asarray(_host_mask(available, positions), device=backend.device)
     if tuple(mask.shape) not in (shape, shape[1:]):
@@ -50,6 +50,8 @@ def availability(
 
 
 def _host_mask(available: Any, positions: Positions) -> Any:
+    if isinstance(available, np.ndarray) and available.dtype == bool:
+        return available.copy()
     items = _listed(
         available.to_numpy() if hasattr(available, "columns") else available, "available"
     )

@@ -94,8 +94,16 @@ class Precision(Factor, Protocol):
 
     def log_det(self) -> float: ...
 
-    def plus(self, terms: Sequence[Term], scale: float, top_up: float = 0.0) -> "Precision":
-        """Factor ``scale`` times this, plus ``top_up`` times the prior's, plus the terms."""
+    def extent(self, rows: Rows) -> Array:
+        """The largest absolute value in each column."""
+
+    def gram(self, rows: Rows, weights: Array) -> Any:
+        """A term as a matrix, which can be summed with others."""
+
+    def plus(
+        self, terms: Sequence[Term], scale: float, top_up: float = 0.0, gram: Any = None
+    ) -> "Precision":
+        """Factor ``scale`` × this + ``top_up`` × the prior's + the terms + ``gram``."""
 
     def matrix(self, terms: Sequence[Term], scale: float) -> Any:
         """The same sum without factoring it, over all features."""

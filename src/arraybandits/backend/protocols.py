@@ -174,6 +174,15 @@ class Backend(ABC):
         """Draw a seed from one of the library's generators."""
         raise TypeError(f"random_state cannot be a {type(generator).__name__}")
 
+    @staticmethod
+    def generator_state(generator: Any) -> Any:
+        """The state of one of the library's own generators, as a NumPy array."""
+        raise TypeError(f"the state of a {type(generator).__name__} cannot be saved")
+
+    def resume_generator(self, state: Any) -> Any:
+        """The inverse of ``generator_state``."""
+        raise TypeError(f"{self} cannot resume a saved generator")
+
     @abstractmethod
     def normal(self, rng: Any, shape: Shape) -> Array:
         """Standard normal draws."""

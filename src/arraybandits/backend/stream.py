@@ -9,6 +9,10 @@ import numpy as np
 from arraybandits.backend.protocols import Backend
 from arraybandits.backend.registry import owner
 
+_BIT_GENERATORS = {
+    name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+}
+
 
 class Stream:
     """Hands out one generator per device, all descended from one ``random_state``.
@@ -35,6 +39,7 @@ class Stream:
         self.entropy = np.random.default_rng(seed)
         self.place = ("", "")
         self.native: Any = None
+        self._resume: dict[str, Any] | None = None
         self._process = os.getpid()
 
     def on_host(self) -> np.random.Generator:
@@ -46,8 +51,33 @@ class Stream:
         """The generator for the backend's device."""
         entropy, place = self.on_host(), (backend.name, backend.device_name)
         if place != self.place:
-            self.native, self.place = backend.generator(entropy, self.seed), place
+            if self._resume and self._resume["place"] == place:
+                self.native = backend.resume_generator(self._resume["state"])
+            else:
+                self.native = backend.generator(entropy, self.seed)
+            self.place, self._resume = place, None
         return self.native
+
+    def export(self) -> dict[str, Any] | None:
+        if self.seed is None:
+            return None
+        native = self._resume
+        if library := owner(self.native):
+            native = {"place": self.place, "state": library.generator_state(self.native)}
+        seed = int(self.seed) if isinstance(self.seed, Integral) else None
+        return {"seed": seed, "entropy": self.entropy.bit_generator.state, "native": native}
+
+    @classmethod
+    def restore(cls, saved: dict[str, Any] | None) -> "Stream":
+        if saved is None:
+            return cls(None)
+        bits = _BIT_GENERATORS[saved["entropy"]["bit_generator"]]()
+        bits.state = saved["entropy"]
+        stream = cls(np.random.Generator(bits))
+        stream._resume = saved["native"]
+        if saved["seed"] is not None:
+            stream.seed = saved["seed"]
+        return stream
 
     def __repr__(self) -> str:
         return f"Stream({self.seed!r})"

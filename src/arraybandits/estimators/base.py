@@ -1,7 +1,7 @@
 """What all estimators share: binding to a device, atomic updates, randomness and copying."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,14 +9,16 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 
-from arraybandits.backend.locking import Locked
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.backend.registry import backend_of, destination, get_backend
+from arraybandits.backend.stateful import Stateful
 from arraybandits.backend.stream import Stream
+from arraybandits.backend.trees import check_header, header, to_host
+from arraybandits.estimators.batches import Batches
 from arraybandits.inference.predictive import Predictive
 from arraybandits.inputs import parameters
 from arraybandits.inputs.arrays import check_finite, on_host
-from arraybandits.inputs.columns import Columns, row_count
+from arraybandits.inputs.columns import Columns, no_rows, row_count
 
 
 class State(NamedTuple):
@@ -27,9 +29,11 @@ class State(NamedTuple):
     posterior: Any
     #: Plain values that belong to one kind of model.
     extra: Any = None
+    #: Grows with every decay. Models can be merged only at the same age.
+    age: float = 0.0
 
 
-class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
+class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
     """The base class of all estimators."""
 
     learning_rate: float
@@ -47,8 +51,16 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
         """The state after these rows, starting from the prior if ``state`` is None."""
 
     @abstractmethod
-    def _decay(self, state: State, X: Any, factor: float) -> State:
-        """The state after decay by ``factor`` for each row of X, or once if X is None."""
+    def _decay(self, state: State, X: Any, factor: float) -> tuple[Any, Any]:
+        """The posterior and extra after decay by ``factor`` for each row of X, or just once."""
+
+    @abstractmethod
+    def _merge(self, states: Sequence[State], start: State | None) -> tuple[Any, Any]:
+        """The posterior and extra with the data of all, where ``start`` or the prior is shared."""
+
+    @abstractmethod
+    def _digest(self, state: State) -> list[float]:
+        """A few numbers that differ between models that have seen different data."""
 
     @abstractmethod
     def _export_posterior(self, posterior: Any) -> dict[str, Any]: ...
@@ -76,6 +88,7 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """The response at the posterior mean of the parameters, of shape ``(n_rows,)``.
 
+        X may have more leading axes than one, and the results then have them too.
         Before any fit, this and the sampling methods use the prior.
         """
         return self._read(X, _point)
@@ -96,9 +109,17 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
         self, X: Any, answer: Callable[[Predictive, Any, int], Array], size: int = 0
     ) -> Array:
         with self._lock, (backend := self._backend_for_reading(X)).scope():
-            predictive = self._checked_predictive(backend, X)
+            leading = X.shape[:-1] if getattr(X, "ndim", 2) > 2 else None
+            rows = X if leading is None else _flattened(X, backend)
+            predictive = self._checked_predictive(backend, rows)
             backend.require_draws(size, predictive.width)
-            return backend.result(answer(predictive, size and self._rng(backend), size), X)
+            values = answer(predictive, size and self._rng(backend), size)
+            if leading is not None:
+                axis = int(size > 0)
+                values = backend.xp.reshape(
+                    values, (*values.shape[:axis], *leading, *values.shape[axis + 1 :])
+                )
+            return backend.result(values, X)
 
     def _checked_predictive(self, backend: Backend, X: Any) -> Predictive:
         predictive = self._predictive(backend, X)
@@ -120,6 +141,35 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
         with self._lock:
             self._state = self._proposal(self._state, X, y, sample_weight)
         return self
+
+    def fit_batches(
+        self,
+        batches: Iterable[Any],
+        *,
+        transform: Callable[[Any], Any] | None = None,
+        progress: bool = False,
+    ) -> Self:
+        """Give the posterior of one :meth:`fit` on all the batches, holding one at a time.
+
+        Parameters
+        ----------
+        batches : iterable of (X, y) or (X, y, sample_weight)
+            Such as a ``DataLoader``. A ``BayesianGLM`` reads it several times.
+        transform : callable, optional
+            Applied to each X; for example, a network that computes the features.
+        progress : bool
+            Show a progress bar. This needs tqdm.
+        """
+        with self._lock:
+            self._state = self._learn_batches(Batches(batches, transform, progress))
+        return self
+
+    def _learn_batches(self, batches: Batches) -> State:
+        state = None
+        for X, y, weights in batches:
+            if row_count(X):
+                state = self._proposal(state, X, y, weights)
+        return state or no_rows()
 
     def decay(self, X: Any = None, *, decay_rate: float | None = None, steps: float = 1) -> None:
         """Widen the posterior without moving its mean.
@@ -154,9 +204,16 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
             backend = destination(target, device, dtype)
             if state is None:
                 self._home = backend
-            elif backend is not state.backend:
-                self._state = self._restore(to_host(self._export(state)), backend)
+            else:
+                self._state = self._moved(backend)
         return self
+
+    def _moved(self, backend: Backend) -> State:
+        with self._lock:
+            state = self._fitted()
+            if backend is state.backend:
+                return state
+            return self._restore(to_host(self._export(state)), backend)
 
     @property
     def n_features_(self) -> int:
@@ -197,7 +254,9 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
         if self._state is None:
             return None
         with self._state.backend.scope():
-            return self._decay(self._state, X, factor)
+            posterior, extra = self._decay(self._state, X, factor)
+        backend, columns, _, _, age = self._state
+        return State(backend, columns, posterior, extra, age + 1.0 - factor)
 
     def _backend_for(self, X: Any) -> Backend:
         """Where a posterior that starts from the prior belongs."""
@@ -217,22 +276,51 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
         return self._state
 
     def _rng(self, backend: Backend) -> Any:
+        source = self.random_state
+        return (source if isinstance(source, Stream) else self._own_stream()).on(backend)
+
+    def _own_stream(self) -> Stream:
         source, stream = self.random_state, self._stream
-        if isinstance(source, Stream):
-            return source.on(backend)
         if stream is None or (stream.seed is not source and stream.seed != source):
             stream = self._stream = Stream(source)
-        return stream.on(backend)
+        return stream
 
     def _export(self, state: State) -> dict[str, Any]:
         with state.backend.scope():
             posterior = self._export_posterior(state.posterior)
-        return {"columns": state.columns._asdict(), "posterior": posterior, "extra": state.extra}
+        plain = {"columns": state.columns._asdict(), "extra": state.extra, "age": state.age}
+        return plain | {"posterior": posterior}
 
     def _restore(self, saved: dict[str, Any], backend: Backend) -> State:
         with backend.scope():
             posterior = self._restore_posterior(saved["posterior"], backend)
-        return State(backend, Columns(**saved["columns"]), posterior, saved["extra"])
+        return State(backend, Columns(**saved["columns"]), posterior, saved["extra"], saved["age"])
+
+    def _saved(self) -> dict[str, Any]:
+        stream = self.random_state if isinstance(self.random_state, Stream) else self._own_stream()
+        return self._saved_without_stream() | {"stream": stream.export()}
+
+    def _saved_without_stream(self) -> dict[str, Any]:
+        home = self._bound()
+        place = home and (home.name, home.device_name, home.dtype_name)
+        return header(self) | {"place": place, "state": self._state and self._export(self._state)}
+
+    def _adopt(self, saved: dict[str, Any], place: Backend | None) -> None:
+        stream, (home, state) = Stream.restore(saved["stream"]), self._revived(saved, place)
+        seeded = {} if stream.seed is None else {"random_state": stream.seed, "_stream": stream}
+        self.__dict__.update(seeded, _home=home, _state=state, _revision=object())
+
+    def _revived(
+        self, saved: dict[str, Any], place: Backend | None
+    ) -> tuple[Backend | None, State | None]:
+        check_header(saved, self)
+        if saved["place"] is not None:
+            name, device, dtype = saved["place"]
+            place = get_backend(
+                *((place.name, place.device_name) if place else (name, device)),
+                parameters.dtype_name(dtype),
+            )
+        return place, self._restore(saved["state"], place) if place and saved["state"] else None
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
@@ -259,6 +347,10 @@ class Estimator(Locked, BaseEstimator, ABC):  # type: ignore[misc]
         return tags
 
 
+def _flattened(X: Array, backend: Backend) -> Array:
+    return backend_of(X, backend.dtype_name).xp.reshape(X, (-1, X.shape[-1]))
+
+
 def _point(predictive: Predictive, rng: Any, size: int) -> Array:
     return predictive.point()
 
@@ -276,10 +368,3 @@ class Regressor(RegressorMixin):  # type: ignore[misc]
         """The coefficient of determination R² of ``predict``."""
         predicted = on_host(self.predict(X))
         return float(r2_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
-
-
-def to_host(tree: Any) -> Any:
-    """Nested dictionaries, with every array on the host."""
-    if isinstance(tree, dict):
-        return {key: to_host(value) for key, value in tree.items()}
-    return on_host(tree)

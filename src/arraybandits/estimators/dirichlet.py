@@ -88,12 +88,14 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
     def predict(self, X: Any) -> Array:
         """The most probable class of each row. Text labels come as a NumPy array."""
         with self._lock, (backend := self._backend_for_reading(X)).scope():
-            probabilities = self._predictive(backend, X).point()
+            probabilities = self.predict_proba(X)
             labels = exact_array(self._state.extra if self._state else self._prior()[1])
-        best = backend.xp.argmax(probabilities, axis=1)
+        best = backend.xp.argmax(probabilities, axis=-1)
         if labels.dtype.kind not in "fib":
             return labels[backend.to_numpy(best)]
-        return backend.take(backend.xp.asarray(labels, device=backend.device), best)
+        xp = backend.xp
+        chosen = backend.take(xp.asarray(labels, device=backend.device), xp.reshape(best, (-1,)))
+        return xp.reshape(chosen, best.shape)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of ``predict``."""

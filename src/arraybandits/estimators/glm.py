@@ -4,9 +4,11 @@ from collections.abc import Hashable
 from typing import Any
 
 from arraybandits.backend.precision import Prior
+from arraybandits.estimators.base import State
+from arraybandits.estimators.batches import Batches, StreamPool
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.inference.approximator import PosteriorApproximator, update_explicitly
-from arraybandits.inference.batch import Batch
+from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.laplace import LaplaceApproximator
 from arraybandits.inference.links import LinkFunction, likelihood_of
 from arraybandits.inference.predictive import Response
@@ -78,13 +80,34 @@ class BayesianGLM(LinearModel):
         alpha = positive(self.alpha, "alpha")
         return gaussian_prior(n_features, 0.0, alpha, "", "alpha"), self.link
 
-    def _update(self, gaussian: Gaussian, extra: Any, batch: Batch) -> tuple[Gaussian, Any]:
+    def _update(self, gaussian: Gaussian, extra: Any, batch: Batch | Pool) -> tuple[Gaussian, Any]:
         approximator: Any = self.approximator or _DEFAULT_APPROXIMATOR
-        # Unless it is overridden, skip the public method and the p × p matrices that it takes.
-        method = getattr(type(approximator), "update_posterior", None)
-        if method is LaplaceApproximator.update_posterior:
+        if not isinstance(batch, Batch):
+            return approximator._update_from_pool(gaussian, batch, likelihood_of(extra)), extra
+        if _is_built_in(approximator):  # Skip the public method, and its p × p matrices.
             return approximator._update(gaussian, batch, likelihood_of(extra)), extra
         return update_explicitly(approximator, gaussian, batch, extra), extra
+
+    def _can_pool(self) -> bool:
+        return _is_built_in(self.approximator or _DEFAULT_APPROXIMATOR)
+
+    def _learn_batches(self, batches: Batches) -> State:
+        # The mode depends on all rows at once, so each Newton step is a pass over them.
+        if not self._can_pool():
+            raise ValueError(f"fit_batches needs a LaplaceApproximator, not {self.approximator!r}")
+        if not batches.is_repeatable:
+            raise ValueError("a BayesianGLM reads its batches several times; an iterator runs out")
+
+        def read(state: State | None, X: Any, y: Any, weights: Any) -> tuple[State, Batch]:
+            with (backend := state.backend if state else self._backend_for(X)).scope():
+                state, gaussian, batch = self._read_batch(state, backend, X, y, weights)
+            return state._replace(posterior=gaussian), batch
+
+        pool = StreamPool(batches, read)
+        start: State = pool.start
+        with start.backend.scope():
+            gaussian, extra = self._update(start.posterior, start.extra, pool)
+        return start._replace(posterior=gaussian, extra=extra)
 
     def _response(self, extra: Any) -> Response:
         return Response(likelihood_of(extra))
@@ -97,3 +120,10 @@ class BayesianGLM(LinearModel):
         tags.target_tags.positive_only = True
         tags.regressor_tags.poor_score = True  # On targets that are linear in X.
         return tags
+
+
+def _is_built_in(approximator: object) -> bool:
+    return (
+        getattr(type(approximator), "update_posterior", None)
+        is LaplaceApproximator.update_posterior
+    )

@@ -1,12 +1,13 @@
 """What the models with an independent posterior for each group share."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from arraybandits.backend.protocols import Array, Backend
+from arraybandits.backend.trees import to_host
 from arraybandits.estimators.base import Estimator, State
 from arraybandits.inference.decay import decay_groups
 from arraybandits.inference.predictive import GroupPredictive
@@ -58,9 +59,9 @@ class GroupedModel(Estimator):
             start, keys, y, backend.ones(n_rows) if weights is None else weights
         )
         table = table.with_rows(keys, table.lookup(keys) + added)
-        return State(backend, start.columns, table, start.extra)
+        return State(backend, start.columns, table, start.extra, start.age)
 
-    def _decay(self, state: State, X: Any, factor: float) -> State:
+    def _decay(self, state: State, X: Any, factor: float) -> tuple[GroupTable, Any]:
         backend, table = state.backend, state.posterior
         if X is None:
             values = table.values
@@ -72,7 +73,29 @@ class GroupedModel(Estimator):
             factors = backend.asarray(factor ** counts[:, None])
             rows = decay_groups(table.lookup(known), factors, table.strength, backend)
             table = table.with_rows(known, rows)
-        return State(backend, state.columns, table, state.extra)
+        return table, state.extra
+
+    def _merge(self, states: Sequence[State], start: State | None) -> tuple[GroupTable, Any]:
+        backend, (prior, extra) = states[0].backend, self._prior()
+        shared = start.posterior if start else GroupTable.of_prior(prior, backend)
+        merged = GroupTable.restore(to_host(shared.export()), backend)
+        for state in states:
+            table = state.posterior
+            if state.extra != extra or not bool(
+                backend.xp.all(table.values[0, :] == shared.values[0, :])
+            ):
+                raise ValueError("the models were fitted with different priors")
+            keys = Keys(table.keys(), None, table.fraction_type)
+            added = table.values[1:, :] - shared.lookup(keys)
+            if backend.smallest(added) < 0 or not set(shared.keys()) <= set(keys.distinct):
+                raise ValueError(
+                    "a model knows less than the base, so it cannot have started from it"
+                )
+            merged = merged.with_rows(keys, merged.lookup(keys) + added)
+        return merged, extra
+
+    def _digest(self, state: State) -> list[float]:
+        return [state.posterior.size, state.backend.squared_norm(state.posterior.values)]
 
     def _export_posterior(self, posterior: GroupTable) -> dict[str, Any]:
         return posterior.export()

@@ -1,14 +1,16 @@
 """What the models with a Gaussian posterior over weights share."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 from arraybandits.backend.precision import Prior, Rows
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.estimators.base import Estimator, Regressor, State
 from arraybandits.estimators.covariance import Covariance
-from arraybandits.inference.batch import Batch
+from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.decay import decay_gaussian, with_enough_prior
+from arraybandits.inference.merging import merge_gaussians
 from arraybandits.inference.predictive import LinearPredictive, Response
 from arraybandits.inference.snapshot import export_gaussian, restore_gaussian
 from arraybandits.inputs import parameters
@@ -17,7 +19,7 @@ from arraybandits.inputs.targets import as_vector, as_weights
 from arraybandits.posteriors.draws import weight_draws
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.layouts import layout_for
-from arraybandits.posteriors.prior import check_prior_range
+from arraybandits.posteriors.prior import check_prior_range, same_prior
 
 _IDENTITY = Response()
 
@@ -33,7 +35,9 @@ class LinearModel(Regressor, Estimator):
         """The prior of the weights, and the state's ``extra`` before any data."""
 
     @abstractmethod
-    def _update(self, gaussian: Gaussian, extra: Any, batch: Batch) -> tuple[Gaussian, Any]: ...
+    def _update(
+        self, gaussian: Gaussian, extra: Any, batch: Batch | Pool
+    ) -> tuple[Gaussian, Any]: ...
 
     def _response(self, extra: Any) -> Response:
         return _IDENTITY
@@ -96,24 +100,55 @@ class LinearModel(Regressor, Estimator):
     def _can_stack(self) -> bool:
         return self._state.posterior.base.is_canonical if self._state else not self.sparse
 
+    def _read_batch(
+        self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any
+    ) -> tuple[State, Gaussian, Batch]:
+        state, gaussian, rows = self._enter(state, backend, backend.detach(X))
+        targets = as_vector(y, rows.shape[0], backend, "y")
+        return state, gaussian, Batch(rows, targets, as_weights(weights, rows.shape[0], backend))
+
     def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
-        start, gaussian, rows = self._enter(state, backend, X)
-        n_rows = rows.shape[0]
-        targets = as_vector(y, n_rows, backend, "y")
-        batch = Batch(backend.detach(rows), targets, as_weights(weights, n_rows, backend))
-        if not n_rows:
+        start, gaussian, batch = self._read_batch(state, backend, X, y, weights)
+        if not batch.rows.shape[0]:
             return state or no_rows()
         gaussian, extra = with_enough_prior(self._update, gaussian, start.extra, batch)
-        return State(backend, start.columns, gaussian, extra)
+        return State(backend, start.columns, gaussian, extra, start.age)
 
-    def _decay(self, state: State, X: Any, factor: float) -> State:
+    def _can_pool(self) -> bool:
+        """Whether ``_update`` also takes a ``Pool`` in place of a batch."""
+        return True
+
+    def _decay(self, state: State, X: Any, factor: float) -> tuple[Gaussian, Any]:
         if X is not None:
-            factor **= self._checked_predictive(state.backend, X).width
-        gaussian = decay_gaussian(state.posterior, factor)
-        return State(state.backend, state.columns, gaussian, self._decay_extra(state.extra, factor))
+            factor **= self._checked_predictive(state.backend, state.backend.detach(X)).width
+        return decay_gaussian(state.posterior, factor), self._decay_extra(state.extra, factor)
 
     def _decay_extra(self, extra: Any, factor: float) -> Any:
         return extra
+
+    def _merge(self, states: Sequence[State], start: State | None) -> tuple[Gaussian, Any]:
+        first: Gaussian = states[0].posterior
+        prior, extra = self._prior(states[0].columns.width)
+        shared = Gaussian.of_prior(first.base.layout.start(prior, first.backend))
+        if start is not None:
+            shared, extra = start.posterior, start.extra
+        parts = [state.posterior for state in states]
+        if not all(same_prior(gaussian.base.prior, prior) for gaussian in (*parts, shared)):
+            raise ValueError("the models were fitted with different priors")
+        merged, distance = merge_gaussians(parts, shared)
+        return merged, self._merge_extra([state.extra for state in states], extra, distance)
+
+    def _merge_extra(self, extras: list[Any], shared: Any, distance: float) -> Any:
+        if any(extra != shared for extra in extras):
+            raise ValueError(f"the models were fitted with different settings: {extras}")
+        return shared
+
+    def _digest(self, state: State) -> list[float]:
+        gaussian, dot = state.posterior, state.backend.dot
+        return [
+            dot(gaussian.mean, gaussian.mean),
+            dot(gaussian.times(gaussian.mean), gaussian.mean),
+        ]
 
     def _export_posterior(self, posterior: Gaussian) -> dict[str, Any]:
         return export_gaussian(posterior)

@@ -4,7 +4,7 @@ from typing import Any
 
 from arraybandits.backend.precision import Prior
 from arraybandits.estimators.linear import LinearModel
-from arraybandits.inference.batch import Batch
+from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.conjugate import condition
 from arraybandits.inputs.parameters import positive
 from arraybandits.posteriors.gaussian import Gaussian
@@ -62,5 +62,7 @@ class NormalRegressor(LinearModel):
         positive(self.beta, "beta")
         return gaussian_prior(n_features, 0.0, positive(self.alpha, "alpha"), "", "alpha"), None
 
-    def _update(self, gaussian: Gaussian, extra: None, batch: Batch) -> tuple[Gaussian, None]:
+    def _update(
+        self, gaussian: Gaussian, extra: None, batch: Batch | Pool
+    ) -> tuple[Gaussian, None]:
         return condition(gaussian, batch, positive(self.beta, "beta")).gaussian, None

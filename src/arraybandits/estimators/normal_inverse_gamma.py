@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 from arraybandits.backend.precision import Prior
 from arraybandits.estimators.covariance import Covariance
 from arraybandits.estimators.linear import LinearModel
-from arraybandits.inference.batch import Batch
+from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.conjugate import condition
 from arraybandits.inference.predictive import Response
 from arraybandits.inputs.parameters import positive
@@ -91,7 +91,9 @@ class NormalInverseGammaRegressor(LinearModel):
         a, b = positive(self.a, "a"), positive(self.b, "b")
         return gaussian_prior(n_features, self.mu, self.lam, "mu", "lam"), (a, b, a)
 
-    def _update(self, gaussian: Gaussian, extra: Noise, batch: Batch) -> tuple[Gaussian, Noise]:
+    def _update(
+        self, gaussian: Gaussian, extra: Noise, batch: Batch | Pool
+    ) -> tuple[Gaussian, Noise]:
         a, b, prior_a = extra
         gaussian, misfit, total_weight = condition(gaussian, batch, 1.0, with_misfit=True)
         return gaussian, (a + total_weight / 2, b + misfit / 2, prior_a)
@@ -101,6 +103,12 @@ class NormalInverseGammaRegressor(LinearModel):
         factor = max(factor, prior_a / a)
         # Constant targets never renew b, and it must not reach zero.
         return max(a * factor, prior_a), max(b * factor, 1e-200), prior_a
+
+    def _merge_extra(self, extras: list[Noise], shared: Noise, distance: float) -> Noise:
+        a, b, prior_a = shared
+        a += sum(extra[0] - shared[0] for extra in extras)
+        b += sum(extra[1] - shared[1] for extra in extras) + distance / 2
+        return a, max(b, shared[1]), prior_a
 
     def _response(self, extra: Noise) -> Response:
         a, b, _ = extra

@@ -1,9 +1,10 @@
 """The data of one update."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 from arraybandits.backend.precision import Precision, Rows
-from arraybandits.backend.protocols import Array
+from arraybandits.backend.protocols import Array, Backend
 from arraybandits.inference.links import Likelihood
 from arraybandits.inputs.arrays import check_finite
 from arraybandits.inputs.targets import check_non_negative, value_range
@@ -29,11 +30,27 @@ class Batch(NamedTuple):
     def likelihood(self, family: type[Likelihood], base: Precision) -> Likelihood:
         """Check all values, and bind them to a likelihood."""
         self.check(base)
-        weights = 1.0 if self.weights is None else self.weights
+        return self.bound_to(family, base.backend, *value_range(self.targets, base.backend, "y"))
+
+    def bound_to(
+        self, family: type[Likelihood], backend: Backend, low: float, high: float
+    ) -> Likelihood:
         return family(
-            base.backend, self.targets, weights, *value_range(self.targets, base.backend, "y")
+            backend, self.targets, 1.0 if self.weights is None else self.weights, low, high
         )
 
     def part(self, index: slice) -> "Batch":
         weights = None if self.weights is None else self.weights[index]
         return Batch(self.rows[index, :], self.targets[index], weights)
+
+
+class Pool(Protocol):
+    """Checked rows that are never all in one place: a stream of batches, or shards on ranks."""
+
+    #: The range of all the targets, and the largest size of each coordinate of the rows.
+    low: float
+    high: float
+    extent: Array
+
+    def total(self, measure: Callable[[Batch], list[Any]]) -> list[Any]:
+        """The sums over all batches of some arrays and floats."""

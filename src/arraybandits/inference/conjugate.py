@@ -1,11 +1,12 @@
 """The exact update of a Gaussian by rows with Gaussian noise."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from arraybandits.backend.precision import Rows
+from arraybandits.backend.protocols import Array
 from arraybandits.errors import badly_scaled
-from arraybandits.inference.batch import Batch
+from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.row_space import Block
 from arraybandits.posteriors.gaussian import Gaussian
 
@@ -18,9 +19,11 @@ class Update(NamedTuple):
 
 
 def condition(
-    gaussian: Gaussian, batch: Batch, noise_precision: float, with_misfit: bool = False
+    gaussian: Gaussian, batch: Batch | Pool, noise_precision: float, with_misfit: bool = False
 ) -> Update:
     """Take the cheapest route that keeps the result accurate. The misfit may cost a pass more."""
+    if not isinstance(batch, Batch):
+        return _pooled(gaussian, batch, noise_precision)
     n_rows = batch.rows.shape[0]
     small = gaussian.has_room_for(n_rows)
     if small and (update := (_row if n_rows == 1 else _block)(gaussian, batch, noise_precision)):
@@ -89,3 +92,24 @@ def _fold(gaussian: Gaussian, batch: Batch, noise_precision: float, with_misfit:
     misfit = float((curvature * errors) @ errors + gaussian.times(step) @ step)
     total_weight = float(rows.shape[0] if weights is None else backend.xp.sum(weights))
     return Update(Gaussian(base, mean), misfit, total_weight)
+
+
+def _pooled(gaussian: Gaussian, pool: Pool, noise_precision: float) -> Update:
+    backend, base = gaussian.backend, gaussian.base
+
+    def measure(batch: Batch, mean: Array, with_gram: bool) -> list[Any]:
+        weights = backend.ones(batch.rows.shape[0]) if batch.weights is None else batch.weights
+        curvature, errors = weights * noise_precision, batch.targets - batch.rows @ mean
+        sums = [(curvature * errors) @ batch.rows, backend.dot(curvature * errors, errors)]
+        gram = [base.gram(batch.rows, curvature)] if with_gram else []
+        return [*sums, float(backend.xp.sum(weights)), *gram]
+
+    pull, _, total_weight, gram = pool.total(lambda batch: measure(batch, gaussian.mean, True))
+    posterior = gaussian.refactored(gram=gram)
+    step = posterior.unwhiten(posterior.whiten(pull))
+    # A second pass refines the mean, and measures the errors where they are small.
+    pull, misfit, _ = pool.total(lambda batch: measure(batch, gaussian.mean + step, False))
+    white = posterior.whiten(pull - gaussian.times(step))
+    misfit += backend.dot(gaussian.times(step), step) - backend.dot(white, white)
+    mean = gaussian.mean + step + posterior.unwhiten(white)
+    return Update(Gaussian(posterior, mean), max(misfit, 0.0), total_weight)

@@ -9,9 +9,10 @@ from arraybandits.backend.protocols import Array
 from arraybandits.backend.registry import backend_of
 from arraybandits.errors import ConvergenceError, badly_scaled
 from arraybandits.inference.approximator import GaussianPosterior
-from arraybandits.inference.batch import Batch
+from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.links import Likelihood, LinkFunction, Scalars, likelihood_of
 from arraybandits.inference.newton import find_mode
+from arraybandits.inference.pooled import PooledSpace
 from arraybandits.inference.spaces import PreconditionedSpace, RowSpace, ScalarSpace, WeightSpace
 from arraybandits.inputs import parameters
 from arraybandits.inputs.arrays import on_host
@@ -93,6 +94,12 @@ class LaplaceApproximator:
         any_path = self.n_iter is None and self.line_search and PreconditionedSpace.pays(batch.rows)
         space = (PreconditionedSpace if any_path else WeightSpace)(gaussian, batch.rows)
         return space.posterior(self._search(space, likelihood))
+
+    def _update_from_pool(
+        self, gaussian: Gaussian, pool: Pool, family: type[Likelihood]
+    ) -> Gaussian:
+        space = PooledSpace(gaussian, pool, family)
+        return space.posterior(find_mode(space, space, self.n_iter, self.tol, self.line_search))
 
     def _attempt(self, space: ScalarSpace | RowSpace, likelihood: Likelihood) -> Gaussian | None:
         try:

@@ -66,7 +66,7 @@ class Likelihood(ABC):
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         """The slope, and the curvature as a positive number."""
 
-    def tame(self) -> None:  # noqa: B027
+    def tame(self, lifts: int = 0) -> None:  # noqa: B027
         """Flatten the likelihood where Newton's method could not cope, far from the targets."""
 
     def untame(self, eta: Array) -> bool:
@@ -130,8 +130,8 @@ class Poisson(Likelihood):
         rate = self.ops.exp(capped)
         return self._weights * (self._targets - rate * (1.0 + (eta - capped))), self._weights * rate
 
-    def tame(self) -> None:
-        self._ceiling = math.log1p(self._high) + self._CLEARANCE
+    def tame(self, lifts: int = 0) -> None:
+        self._ceiling = math.log1p(self._high) + self._CLEARANCE * (1 + lifts)
 
     def untame(self, eta: Array) -> bool:
         if self.ops.largest(self._weights * (eta - self._ceiling)) > 0.0:

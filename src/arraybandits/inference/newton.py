@@ -6,13 +6,22 @@ from typing import Any, Protocol
 
 from arraybandits.backend.protocols import Array
 from arraybandits.errors import ConvergenceError
-from arraybandits.inference.links import Likelihood
 
 _MOST_STEPS = 1000
-# Curvature changes by at most a factor of exp|Δη|, so a step this short cannot overshoot.
-_SAFE_MOVE = 0.5
+#: Curvature changes by at most a factor of exp|Δη|, so a step this short cannot overshoot.
+SAFE_MOVE = 0.5
 # On a flat tail the decrement is tiny while η still has far to go, so η must also be at rest.
 _AT_REST = 1e-4
+
+
+class Likelihood(Protocol):
+    """The part of ``links.Likelihood`` that a search needs."""
+
+    def derivatives(self, eta: Array) -> tuple[Array, Any]: ...
+
+    def tame(self) -> None: ...
+
+    def untame(self, eta: Array) -> bool: ...
 
 
 class Space(Protocol):
@@ -20,6 +29,7 @@ class Space(Protocol):
 
     ops: Any
     eta: Array
+    safe_move: float
 
     def direction(self, slope: Array, curvature: Array) -> tuple[Array, float, float]:
         """Choose a step.
@@ -47,11 +57,11 @@ def find_mode(
         if not distance + abs(decrement) < math.inf:
             break
         length = 1.0
-        if line_search and distance > _SAFE_MOVE:
+        if line_search and distance > space.safe_move:
             length = _step_length(_gradient(space, likelihood, slope, move, decrement, stiffness))
         space.advance(length)
         slope, curvature = likelihood.derivatives(space.eta)
-        if not (line_search or ops.largest(curvature) < math.inf):
+        if not (line_search or ops.largest(abs(slope)) < math.inf):
             break
         # Near the mode the decrement falls fast, unless rounding is all that is left of it.
         small, previous = decrement <= tol * tol or decrement > 0.9 * previous, decrement

@@ -2,19 +2,23 @@
 
 from typing import Any
 
+from scipy.sparse import issparse
+
 from arraybandits.backend.precision import Prior
 from arraybandits.backend.protocols import Backend
 from arraybandits.inference.conjugate import add_precision
+from arraybandits.inputs.parameters import positive
 from arraybandits.posteriors.correction import Correction
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.layouts import layout_for
+from arraybandits.posteriors.sparse.rows import csr_parts, from_csr_parts
 
 
 def export_gaussian(gaussian: Gaussian) -> dict[str, Any]:
     base = gaussian.base
     saved = {
         "layout": base.layout.name,
-        "prior": base.prior._asdict(),
+        "prior": _export_prior(base.prior),
         "precision": base.export(gaussian.recent_rows() if gaussian.recent else None),
         "scale": gaussian.scale,
     }
@@ -25,8 +29,10 @@ def export_gaussian(gaussian: Gaussian) -> dict[str, Any]:
 
 def restore_gaussian(saved: dict[str, Any], solver: str, backend: Backend) -> Gaussian:
     layout = layout_for(True, solver) if saved["layout"] == "sparse" else layout_for(False)
-    base, rows = layout.restore(saved["precision"], Prior(**saved["prior"]), backend)
-    anchor, scale = backend.asarray(saved["anchor"]), saved["scale"]
+    base, rows = layout.restore(saved["precision"], _restore_prior(saved["prior"]), backend)
+    anchor, scale = backend.asarray(saved["anchor"]), positive(saved["scale"], "the saved scale")
+    if tuple(anchor.shape) != (base.size,) or (rows is not None and rows.shape[1] != base.size):
+        raise ValueError("the saved state is malformed: its arrays differ in size")
     if rows is None:
         return Gaussian(base, anchor, scale)
     if "correction" in saved:
@@ -35,3 +41,14 @@ def restore_gaussian(saved: dict[str, Any], solver: str, backend: Backend) -> Ga
         )
     # A correction belongs to one factor, and this solver's may differ from the saver's.
     return add_precision(Gaussian(base, anchor), rows).scaled(scale)
+
+
+def _export_prior(prior: Prior) -> dict[str, Any]:
+    sparse = issparse(prior.precision)
+    return prior._asdict() | ({"precision": csr_parts(prior.precision.tocsr())} if sparse else {})
+
+
+def _restore_prior(saved: dict[str, Any]) -> Prior:
+    prior = Prior(**saved)
+    sparse = isinstance(prior.precision, dict)
+    return prior._replace(precision=from_csr_parts(prior.precision)) if sparse else prior

@@ -8,6 +8,7 @@ import math
 from arraybandits.backend.precision import Precision, Rows
 from arraybandits.backend.protocols import Array
 from arraybandits.inference.links import Scalars
+from arraybandits.inference.newton import SAFE_MOVE
 from arraybandits.inference.row_space import Block
 from arraybandits.posteriors.gaussian import Gaussian, Row
 
@@ -15,7 +16,7 @@ from arraybandits.posteriors.gaussian import Gaussian, Row
 class ScalarSpace:
     """One row: the mean moves by a·Λ⁻¹x, and Newton's method runs on Python floats."""
 
-    ops = Scalars
+    ops, safe_move = Scalars, SAFE_MOVE
 
     def __init__(self, gaussian: Gaussian, row: Row) -> None:
         self._gaussian, self._row, self._variance = gaussian, row, row.variance
@@ -39,6 +40,8 @@ class ScalarSpace:
 
 class RowSpace:
     """A few rows: the mean moves by Λ⁻¹Xᵀa, and no Newton step touches the weights."""
+
+    safe_move = SAFE_MOVE
 
     def __init__(self, gaussian: Gaussian, rows: Rows) -> None:
         self.ops, self._block = gaussian.backend, Block(gaussian, rows)
@@ -67,6 +70,8 @@ class RowSpace:
 
 class WeightSpace:
     """Many rows: each Newton step factors the Hessian and solves with it."""
+
+    safe_move = SAFE_MOVE
 
     def __init__(self, gaussian: Gaussian, rows: Rows) -> None:
         self.ops, self._prior, self._rows = gaussian.backend, gaussian, rows

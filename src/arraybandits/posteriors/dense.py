@@ -4,6 +4,8 @@ import math
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,13 @@ from arraybandits.backend.precision import Layout, Precision, Prior, Rows, Term
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.errors import badly_scaled, not_positive_definite
 from arraybandits.inputs.arrays import as_floats
-from arraybandits.posteriors.roots import is_accurate, root_by_qr, smallest_pivot, weighted_blocks
+from arraybandits.posteriors.roots import (
+    are_rows,
+    is_accurate,
+    root_by_qr,
+    smallest_pivot,
+    weighted_blocks,
+)
 
 # A fold holds this many p × p matrices: the old and new precision and factor, and a product.
 _FOLD_MATRICES = 5
@@ -120,24 +128,37 @@ class DensePrecision(ABC):
         self.backend.require_square(self.size, 2, "a precision matrix")
         total = self._scaled_matrix(scale)
         for rows, weights in terms:
-            if isinstance(weights, float):
-                gram = self.backend.gram(rows)
-                total += gram if weights == 1.0 else gram * weights
-            else:
-                for block in weighted_blocks(rows, weights):
-                    total += self.backend.gram(block)
+            total += self.gram(rows, weights)
         return total
 
-    def plus(self, terms: Sequence[Term], scale: float, top_up: float = 0.0) -> Precision:
+    def extent(self, rows: Rows) -> Array:
+        xp = self.backend.xp
+        return xp.maximum(xp.max(rows, axis=0), -xp.min(rows, axis=0))
+
+    def gram(self, rows: Rows, weights: Array | float) -> Array:
+        if isinstance(weights, float):
+            gram = self.backend.gram(rows)
+            if weights != 1.0:
+                gram *= weights
+            return gram
+        return reduce(iadd, map(self.backend.gram, weighted_blocks(rows, weights)))
+
+    def plus(
+        self, terms: Sequence[Term], scale: float, top_up: float = 0.0, gram: Any = None
+    ) -> Precision:
         backend = self.backend
         backend.require_square(self.size, 4, "factoring a precision matrix")
         matrix = self.matrix(terms, scale)
+        if gram is not None:
+            matrix += gram
         if top_up:
             matrix += DENSE.start(self.prior, backend)._scaled_matrix(top_up)
         share = scale * self.share + top_up
         total = FullPrecision(backend, self.prior, share, matrix, backend.cholesky(matrix))
         if is_accurate(total.pivot, backend):
             return total
+        if gram is not None or not are_rows(terms, top_up):
+            raise badly_scaled(backend.to_numpy(backend.diagonal(matrix)))
         if top_up:
             terms = [*terms, (DENSE.start(self.prior, backend)._root(), top_up)]
         blocks = (block for term in terms for block in weighted_blocks(*term))
@@ -152,6 +173,7 @@ class DiagonalPrecision(DensePrecision):
 
     def __init__(self, backend: Backend, prior: Prior, share: float) -> None:
         super().__init__(backend, prior, share)
+        backend.require(4 * self.size, f"a dense model of {self.size:,} features")
         self._diagonal = backend.asarray(np.full(self.size, share * prior.precision))
         self._deviations = self._diagonal**-0.5
         self.is_wide = self.size > _WIDE
@@ -169,9 +191,11 @@ class DiagonalPrecision(DensePrecision):
     def log_det(self) -> float:
         return float(self.backend.xp.sum(self.backend.xp.log(self._diagonal)))
 
-    def plus(self, terms: Sequence[Term], scale: float, top_up: float = 0.0) -> Precision:
-        if terms:
-            return super().plus(terms, scale, top_up)
+    def plus(
+        self, terms: Sequence[Term], scale: float, top_up: float = 0.0, gram: Any = None
+    ) -> Precision:
+        if terms or gram is not None:
+            return super().plus(terms, scale, top_up, gram)
         return DiagonalPrecision(self.backend, self.prior, scale * self.share + top_up)
 
     def _scaled_matrix(self, scale: float) -> Array:

@@ -17,6 +17,8 @@ def slices(total: int, step: int) -> Iterator[slice]:
 def moments(gaussian: Gaussian, rows: Rows) -> tuple[Array, Array]:
     """Each row's mean and standard deviation, in bounded memory."""
     backend = gaussian.backend
+    if backend.tracks_gradient(rows) and not gaussian.base.is_canonical:
+        return rows @ gaussian.mean, _tracked_deviations(gaussian, rows)
     if rows.shape[0] == 1:  # Solves for a vector are the quickest.
         mean, root = gaussian.project(rows[0, :])
         return mean[None], backend.row_norms(root[None, :]) * gaussian.scale**-0.5
@@ -27,6 +29,14 @@ def moments(gaussian: Gaussian, rows: Rows) -> tuple[Array, Array]:
         means.append(mean)
         deviations.append(backend.row_norms(root))
     return backend.join(means), backend.join(deviations) * gaussian.scale**-0.5
+
+
+def _tracked_deviations(gaussian: Gaussian, rows: Array) -> Array:
+    """No gradient passes through a sparse solver. But √(xᵀΣx) is x times its own gradient."""
+    backend = gaussian.backend
+    root = gaussian.project(backend.detach(rows))[1]
+    lengths = backend.at_least(backend.row_norms(root), backend.tiny)
+    return backend.xp.vecdot(rows, gaussian.colour(root / lengths[:, None], centred=True))
 
 
 def weight_draws(gaussian: Gaussian, rng: Any, size: int, spread: Array | None) -> Iterator[Array]:

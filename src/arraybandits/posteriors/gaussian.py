@@ -189,9 +189,9 @@ class Gaussian:
             return grown
         return Gaussian(grown.refactored(), grown.mean)
 
-    def refactored(self, terms: Sequence[Term] = (), top_up: float = 0.0) -> Precision:
-        """Factor the whole precision, plus the terms, plus ``top_up`` times the prior's."""
-        return self.base.plus([*self._recent_terms(), *terms], self.scale, top_up)
+    def refactored(self, terms: Sequence[Term] = (), gram: Any = None) -> Precision:
+        """Factor the whole precision, plus the terms and a matrix."""
+        return self.base.plus([*self._recent_terms(), *terms], self.scale, gram=gram)
 
     def _recent_terms(self) -> list[Term]:
         return [(self.recent_rows(), self.scale)] if self.recent else []

@@ -1,5 +1,6 @@
 """Independent conjugate posteriors, one row of parameters for each group."""
 
+from contextlib import suppress
 from itertools import compress, repeat
 from operator import not_
 from typing import Any
@@ -41,12 +42,16 @@ class GroupTable:
     @classmethod
     def restore(cls, saved: dict[str, Any], backend: Backend) -> "GroupTable":
         values = backend.xp.asarray(backend.asarray(saved["values"]), copy=True)
-        slots = dict(zip(saved["keys"], range(1, values.shape[0]), strict=True))
+        keys = saved["keys"] if isinstance(saved["keys"], list) else saved["keys"].tolist()
+        slots = dict(zip(keys, range(1, values.shape[0]), strict=True))
         return cls(backend, values, slots, values.shape[0], saved["fraction_type"])
 
     def export(self) -> dict[str, Any]:
         values = self.backend.xp.asarray(self.values, copy=True)
-        return {"keys": self.keys(), "values": values, "fraction_type": self.fraction_type}
+        keys: Any = self.keys()
+        with suppress(OverflowError):  # An array is smaller and quicker, where it is exact.
+            keys = np.array(keys, np.int64) if set(map(type, keys)) == {int} else keys
+        return {"keys": keys, "values": values, "fraction_type": self.fraction_type}
 
     def settled(self) -> "GroupTable":
         if self._patch is not None:

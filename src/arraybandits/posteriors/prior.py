@@ -24,6 +24,13 @@ def gaussian_prior(
     return Prior(n_features, mean, precision)
 
 
+def same_prior(first: Prior, second: Prior) -> bool:
+    return all(
+        np.shape(a) == np.shape(b) and not np.sum(a != b)
+        for a, b in zip(first, second, strict=True)
+    )
+
+
 def check_prior_range(prior: Prior, backend: Backend) -> None:
     precision = prior.precision.diagonal() if prior.precision.ndim == 2 else prior.precision
     check_strengths(precision, backend)

@@ -1,7 +1,8 @@
 """How accurate a Cholesky factor is, and a better way to one when it is not."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from arraybandits.backend.precision import Term
 from arraybandits.backend.protocols import Array, Backend
 
 
@@ -13,6 +14,11 @@ def smallest_pivot(lower: Array, diagonal: Array, backend: Backend) -> float:
 def is_accurate(pivot: float, backend: Backend) -> bool:
     """Whether three eighths of the digits of a Cholesky factor are right."""
     return bool(pivot > backend.eps**0.625)
+
+
+def are_rows(terms: Sequence[Term], top_up: float) -> bool:
+    """Whether nothing is subtracted, so that a sum is the Gram matrix of some rows."""
+    return top_up >= 0 and not any(isinstance(weight, float) and weight < 0 for _, weight in terms)
 
 
 def weighted_blocks(rows: Array, weights: Array | float) -> Iterator[Array]:

@@ -9,7 +9,7 @@ from arraybandits.backend.precision import Precision, Prior, Rows
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.backend.registry import get_solver
 from arraybandits.errors import not_positive_definite
-from arraybandits.inputs.arrays import as_csr
+from arraybandits.inputs.arrays import as_csr, as_floats
 from arraybandits.posteriors.sparse.coordinates import Coordinates
 from arraybandits.posteriors.sparse.precision import DenseRoot, Head, Setting, SparsePrecision
 from arraybandits.posteriors.sparse.rows import SparseRows, as_narrow_csr, from_csr_parts
@@ -22,7 +22,7 @@ class SparseLayout:
         self._solve = get_solver(solver)
 
     def read(self, X: Any, backend: Backend) -> Any:
-        return as_csr(X, backend)
+        return as_floats(X, backend, "X") if backend.tracks_gradient(X) else as_csr(X, backend)
 
     def start(self, prior: Prior, backend: Backend) -> Precision:
         setting, features = self._setting(prior, backend)

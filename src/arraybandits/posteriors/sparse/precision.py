@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array, diags_array
+from scipy.sparse import csc_array, diags_array, issparse
 
 from arraybandits.backend.precision import (
     Layout,
@@ -17,7 +17,7 @@ from arraybandits.backend.precision import (
 )
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.errors import badly_scaled
-from arraybandits.posteriors.roots import is_accurate, root_by_qr, weighted_blocks
+from arraybandits.posteriors.roots import are_rows, is_accurate, root_by_qr, weighted_blocks
 from arraybandits.posteriors.sparse.coordinates import Coordinates
 from arraybandits.posteriors.sparse.rows import SparseRows, as_narrow_csr, csr_parts, widened
 
@@ -81,6 +81,9 @@ class SparsePrecision:
     # Coordinates
 
     def admit(self, design: Any) -> tuple[Precision, Rows]:
+        if not issparse(design):  # A gradient reaches every feature, so its rows are dense.
+            complete = self.complete()
+            return complete, complete.from_features(design)
         coordinates, columns = self._coordinates.admit(design.indices)
         rows = as_narrow_csr(design.data, columns, design.indptr, len(coordinates))
         return self._over(coordinates), SparseRows(rows, self.backend)
@@ -121,7 +124,12 @@ class SparsePrecision:
     # Rows
 
     def entries(self, rows: Rows) -> Array:
-        return self.backend.asarray(rows.host.data)
+        return self.backend.asarray(rows.host.data) if isinstance(rows, SparseRows) else rows
+
+    def extent(self, rows: Rows) -> Array:
+        extent = np.zeros(self.size)
+        np.maximum.at(extent, rows.host.indices, abs(rows.host.data))
+        return self.backend.asarray(extent)
 
     def in_turn(self, rows: Rows, vectors: Array) -> Array:
         backend, host = self.backend, rows.host
@@ -175,12 +183,23 @@ class SparsePrecision:
         places = features[total.row], features[total.col]
         return self.backend.sparse(csc_array((total.data, places), shape=total.shape))
 
-    def plus(self, terms: Sequence[Term], scale: float, top_up: float = 0.0) -> Precision:
+    def plus(
+        self, terms: Sequence[Term], scale: float, top_up: float = 0.0, gram: Any = None
+    ) -> Precision:
         backend, matrix = self.backend, self._sum(terms, scale, top_up)
+        if gram is not None:
+            matrix += gram
         head = Head(matrix, self._setting.solve(matrix, backend) if self.size else None, backend)
         if not is_accurate(head.pivot, backend):
-            head = self._rescued(head, terms, scale, top_up)
+            head = self._rescued(
+                head, terms, scale, top_up, gram is None and are_rows(terms, top_up)
+            )
         return SparsePrecision(self._setting, scale * self.share + top_up, self._coordinates, head)
+
+    def gram(self, rows: Rows, weights: Array | float) -> Any:
+        weighted = rows * (weights if isinstance(weights, float) else weights[:, None])
+        left, right = (widened(part.host, rows.shape[0], self.size) for part in (rows, weighted))
+        return left.T.tocsr() @ right
 
     def _sum(self, terms: Sequence[Term], scale: float, top_up: float) -> Any:
         size = self.size
@@ -190,15 +209,15 @@ class SparsePrecision:
         if top_up:
             added += top_up * widened(self._setting.prior_coupling, size, size)
         for rows, weights in terms:
-            weighted = rows * (weights if isinstance(weights, float) else weights[:, None])
-            transposed = widened(rows.host, rows.shape[0], size).T.tocsr()
-            added += transposed @ widened(weighted.host, rows.shape[0], size)
+            added += self.gram(rows, weights)
         return widened(self._head.matrix, size, size) * scale + added
 
-    def _rescued(self, head: Head, terms: Sequence[Term], scale: float, top_up: float) -> Head:
+    def _rescued(
+        self, head: Head, terms: Sequence[Term], scale: float, top_up: float, by_rows: bool
+    ) -> Head:
         """There is no sparse QR at hand, so factor a small block densely, or make do."""
         backend, diagonal = self.backend, head.matrix.diagonal()
-        if self.size <= _LARGEST_DENSE_RESCUE:
+        if by_rows and self.size <= _LARGEST_DENSE_RESCUE:
             blocks = self._dense_blocks(terms, top_up)
             lower = root_by_qr(
                 self._root() * scale**0.5, blocks, backend.asarray(diagonal), backend

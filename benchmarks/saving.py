@@ -1,0 +1,78 @@
+"""Saving and loading beside writing and reading the same arrays raw; and the error of a merge."""
+
+import os
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import arraybandits
+from arraybandits.backend.trees import map_arrays
+from dense import MODELS, data
+from harness import Case, Side, report
+from hashed import hashed_rows
+
+
+def fitted(kind):
+    if kind == "sparse":
+        return arraybandits.NormalRegressor(sparse=True).fit(*hashed_rows("one-hot", 50_000))
+    model, n_rows, width = kind
+    return MODELS[model](arraybandits).fit(*data(model, n_rows, width))
+
+
+def sides(folder, kind, saving):
+    model, arrays, ours, raw = fitted(kind), [], folder / "model.ab", folder / "raw.npy"
+    map_arrays(arrays.append, model.state_dict())
+
+    def write_raw():
+        with raw.open("wb") as file:
+            for array in arrays:
+                np.save(file, array)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def read_raw():
+        with raw.open("rb") as file:
+            return [np.load(file) for _ in arrays]
+
+    writers = partial(arraybandits.save, model, ours), write_raw
+    for write in writers:
+        write()
+    return map(Side, writers if saving else (partial(arraybandits.load, ours), read_raw))
+
+
+def cases(folder):
+    for name, kind in {
+        "500 dense features": ("Normal", 1000, 500),
+        "3,000 dense features": ("Normal", 3000, 3000),
+        "100,000 groups": ("Gamma", 1_000_000, 100_000),
+        "13,000 sparse columns": "sparse",
+    }.items():
+        for verb in ("Save", "Load"):
+            build = partial(lambda *args: list(sides(*args)), folder, kind, verb == "Save")
+            yield Case(f"{verb}, {name}", build, 1 / 2, small=name.startswith("500"))
+
+
+def merge_error(n_workers=8, width=20):
+    print(
+        f"\n| Rows on each of {n_workers} workers | Largest error of a weight | Error of the precision |"
+    )
+    print("|--:|--:|--:|")
+    for rows_each in (50, 500, 5000, 50_000):
+        X, y = data("Logit", n_workers * rows_each, width)
+        parts = (
+            arraybandits.BayesianGLM().fit(X[i::n_workers], y[i::n_workers])
+            for i in range(n_workers)
+        )
+        merged, whole = arraybandits.merge(parts), arraybandits.BayesianGLM().fit(X, y)
+        errors = abs(merged.coef_ - whole.coef_) / np.sqrt(np.diag(whole.cov_.covariance))
+        drift = np.linalg.norm(merged.cov_inv_ - whole.cov_inv_) / np.linalg.norm(whole.cov_inv_)
+        print(f"| {rows_each:,} | {errors.max():.2f} sd | {drift:.2%} |")
+
+
+def main(options):
+    with tempfile.TemporaryDirectory() as folder:
+        report(cases(Path(folder)), options, other="Raw arrays")
+    if not (options.smoke or options.k):
+        merge_error()

@@ -1,0 +1,1 @@
+"""Saving to files that hold only arrays and plain values, and loading from them."""
