@@ -55,9 +55,7 @@ def cases(folder):
 
 
 def merge_error(n_workers=8, width=20):
-    print(
-        f"\n| Rows on each of {n_workers} workers | Largest error of a weight | Error of the precision |"
-    )
+    print(f"\n| Rows on each of {n_workers} | Largest error of a weight | Error of the precision |")
     print("|--:|--:|--:|")
     for rows_each in (50, 500, 5000, 50_000):
         X, y = data("Logit", n_workers * rows_each, width)

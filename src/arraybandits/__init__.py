@@ -20,8 +20,17 @@ from arraybandits.estimators.gamma import GammaRegressor
 from arraybandits.estimators.glm import BayesianGLM
 from arraybandits.estimators.normal import NormalRegressor
 from arraybandits.estimators.normal_inverse_gamma import NormalInverseGammaRegressor
+from arraybandits.estimators.tuned_glm import EmpiricalBayesGLM
+from arraybandits.estimators.tuned_groups import (
+    EmpiricalBayesDirichletClassifier,
+    EmpiricalBayesGammaRegressor,
+)
+from arraybandits.estimators.tuned_normal import EmpiricalBayesNormalRegressor
 from arraybandits.inference.approximator import GaussianPosterior, PosteriorApproximator
+from arraybandits.inference.directional import FeatureWiseForgetting, SiftForgetting
+from arraybandits.inference.forgetting import ExponentialForgetting, StabilizedForgetting
 from arraybandits.inference.laplace import LaplaceApproximator
+from arraybandits.inference.rvga import RVGAApproximator
 from arraybandits.policies.epsilon_greedy import EpsilonGreedy
 from arraybandits.policies.exp3 import EXP3A
 from arraybandits.policies.information_directed import InformationDirectedSampling
@@ -48,8 +57,14 @@ __all__ = [
     "ContextualAgent",
     "ConvergenceError",
     "DirichletClassifier",
+    "EmpiricalBayesDirichletClassifier",
+    "EmpiricalBayesGLM",
+    "EmpiricalBayesGammaRegressor",
+    "EmpiricalBayesNormalRegressor",
     "EpsilonGreedy",
+    "ExponentialForgetting",
     "Factor",
+    "FeatureWiseForgetting",
     "FunctionArmFeaturizer",
     "GammaRegressor",
     "GaussianPosterior",
@@ -62,6 +77,9 @@ __all__ = [
     "NormalRegressor",
     "Policy",
     "PosteriorApproximator",
+    "RVGAApproximator",
+    "SiftForgetting",
+    "StabilizedForgetting",
     "ThompsonSampling",
     "UnknownArmError",
     "UpperConfidenceBound",

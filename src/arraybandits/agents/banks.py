@@ -16,6 +16,7 @@ from arraybandits.inference.predictive import Response
 from arraybandits.inputs.arrays import as_floats
 from arraybandits.inputs.columns import Columns
 from arraybandits.inputs.keys import read_keys
+from arraybandits.posteriors.dense import DENSE
 from arraybandits.posteriors.draws import moments, slices
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.marginals import Marginals
@@ -48,7 +49,9 @@ class LinearBank:
         shape, n_learners = design.shape, len(self.learners)
         if len(shape) != 2 or self._layout != (backend, shape[1]):
             self._start_again(backend, Columns.of(X, shape).width)
-        n_contexts, width = shape
+        if self._has_intercept:
+            design = DENSE.with_ones(design, backend)
+        n_contexts, width = design.shape
         worth_stacking = (width // 32) ** 2 if width <= _WIDEST_STACK else math.inf
         direct = []
         for column in tuple(self.stale):
@@ -78,13 +81,13 @@ class LinearBank:
         self.stale = dict.fromkeys(range(len(self.learners)), 0)
         self._means = self._roots = self._identity = None
         self._response: Any = None
-        self._layout = backend, width
+        self._has_intercept, self._layout = self.learners[0]._has_intercept(), (backend, width)
 
     def _posterior(self, column: int, X: Any, backend: Backend) -> tuple[Gaussian, float]:
         learner = self.learners[column]
         state = learner._state or learner._enter(None, backend, X)[0]
         response, gaussian = learner._response(state.extra), state.posterior
-        if (backend, gaussian.base.size) != self._layout:
+        if (backend, state.columns.width) != self._layout:
             learner._enter(state, backend, X)  # Raises, and names the difference.
         if self._response is None:
             self._response = Response(response.link, 1.0, None if response.a is None else self._a)

@@ -229,7 +229,7 @@ class BaseAgent(Lineup):
             )
 
 
-_DECAY = {"decay_rate": None, "steps": 1}
+_DECAY = {"decay_rate": None, "steps": 1, "forgetting": None}
 
 
 def _home(roster: Roster, like: Any) -> Backend:

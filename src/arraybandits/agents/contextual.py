@@ -5,6 +5,8 @@ from typing import Any
 from arraybandits.agents.base import BaseAgent
 from arraybandits.agents.pipelines import as_seen_by_innermost
 from arraybandits.backend.protocols import Array
+from arraybandits.inference.forgetting import ForgettingRule
+from arraybandits.inputs.columns import row_count
 
 
 class ContextualAgent(BaseAgent):
@@ -17,6 +19,8 @@ class ContextualAgent(BaseAgent):
     random_seed : None, int, or a NumPy or torch generator
         The source of all draws. It replaces the learners' own ``random_state``.
     """
+
+    _learners_see_contexts = True
 
     def pull(self, X: Any, top_k: int | None = None, *, available: Any = None) -> list[Any]:
         """The token of the arm chosen for each row of X.
@@ -58,9 +62,23 @@ class ContextualAgent(BaseAgent):
         """
         self._update(X, y, sample_weight, arms, X)
 
-    def decay(self, X: Any = None, *, decay_rate: float | None = None, steps: float = 1) -> None:
-        """Decay every learner once, as an estimator's ``decay`` does."""
+    def decay(
+        self,
+        X: Any = None,
+        *,
+        decay_rate: float | None = None,
+        steps: float = 1,
+        forgetting: Any = None,
+    ) -> None:
+        """Decay every learner once, as an estimator's ``decay`` does.
+
+        A learner that all arms share through a featurizer takes only the number of rows from X.
+        """
+        if isinstance(X, ForgettingRule):
+            X, forgetting = None, X
+        if X is not None and not self._learners_see_contexts:
+            X, steps = None, steps * row_count(X)
         self._decay(
             lambda arm: None if X is None else as_seen_by_innermost(arm.learner, X),
-            {"decay_rate": decay_rate, "steps": steps},
+            {"decay_rate": decay_rate, "steps": steps, "forgetting": forgetting},
         )

@@ -34,6 +34,8 @@ class LipschitzContextualAgent(ContextualAgent):
         The source of all draws. It replaces the learner's own ``random_state``.
     """
 
+    _learners_see_contexts = False
+
     def __init__(
         self,
         arms: Sequence[Arm],
@@ -58,10 +60,6 @@ class LipschitzContextualAgent(ContextualAgent):
         with self._lock:
             self._learner = learner
             self._welcome(self._arms)
-
-    def decay(self, X: Any = None, *, decay_rate: float | None = None, steps: float = 1) -> None:
-        """Decay the shared learner by ``steps`` steps, or by that many for each row of X."""
-        super().decay(decay_rate=decay_rate, steps=steps if X is None else steps * row_count(X))
 
     def _welcome(self, arms: Sequence[Arm]) -> None:
         if self._learner is None:

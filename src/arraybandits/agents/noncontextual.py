@@ -39,6 +39,10 @@ class Agent(BaseAgent):
         """Learn from outcomes: of the arms named, or all of the one last pulled or selected."""
         self._update(CONSTANT * row_count(y, "y"), y, sample_weight, arms, y)
 
-    def decay(self, *, decay_rate: float | None = None, steps: float = 1) -> None:
+    def decay(
+        self, forgetting: Any = None, *, decay_rate: float | None = None, steps: float = 1
+    ) -> None:
         """Decay every learner once, as an estimator's ``decay`` does."""
-        self._decay(lambda arm: None, {"decay_rate": decay_rate, "steps": steps})
+        self._decay(
+            lambda arm: None, {"decay_rate": decay_rate, "steps": steps, "forgetting": forgetting}
+        )

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
+import numpy as np
+
 from arraybandits.backend.protocols import Array, Backend, Factor
 
 #: Rows of a design matrix, in the coordinates of the precision that admitted them.
@@ -35,6 +37,25 @@ class Prior(NamedTuple):
     mean: Any
     #: A number, the diagonal, or a dense or sparse matrix.
     precision: Any
+    #: If the last feature is a column of ones, its precision. Its mean is zero.
+    intercept: float | None = None
+
+    def means(self, features: Any) -> Any:
+        return self._at(self.mean, features, 0.0)
+
+    def diagonal(self, features: Any) -> Any:
+        precision = self.precision.diagonal() if self.precision.ndim == 2 else self.precision
+        return self._at(precision, features, self.intercept)
+
+    def _at(self, by_feature: Any, features: Any, of_intercept: float | None) -> Any:
+        values = np.broadcast_to(by_feature, self.n_features)[features]
+        if self.intercept is not None:
+            values[features == self.n_features - 1] = of_intercept
+        return values
+
+    def scaled(self, factor: float) -> "Prior":
+        intercept = self.intercept and self.intercept * factor
+        return self._replace(precision=np.asarray(self.precision * factor), intercept=intercept)
 
 
 class Precision(Factor, Protocol):
@@ -57,6 +78,8 @@ class Precision(Factor, Protocol):
     is_canonical: bool
     #: Whether this is a diagonal so large that it must not be filled in for a few rows.
     is_wide: bool
+    #: Whether ``plus`` without terms is cheap, so that recent rows are better replayed than folded.
+    is_shiftable: bool
 
     @property
     def solver(self) -> str | None:
@@ -80,6 +103,23 @@ class Precision(Factor, Protocol):
     def prior_mean(self, start: int) -> Array:
         """The prior mean of the coordinates from ``start`` on."""
 
+    def prior_diagonal(self) -> Any:
+        """The diagonal of the prior's precision in these coordinates, on the host."""
+
+    def with_prior(self, prior: Prior, share: float) -> "Precision":
+        """The same matrix, regarded as holding a share of another prior."""
+
+    def dense(self, rows: Rows) -> Array:
+        """The rows as a dense array, which is returned as it is."""
+
+    def as_rows(self, dense: Array) -> Rows:
+        """The inverse of ``dense``."""
+
+    def scale_columns(self, rows: Rows, factors: Array) -> Rows: ...
+
+    def occurrences(self, rows: Rows) -> Any:
+        """For each coordinate, the number of rows in which it is not zero, on the host."""
+
     def entries(self, rows: Rows) -> Array:
         """The numbers stored in the rows, as an array."""
 
@@ -101,9 +141,18 @@ class Precision(Factor, Protocol):
         """A term as a matrix, which can be summed with others."""
 
     def plus(
-        self, terms: Sequence[Term], scale: float, top_up: float = 0.0, gram: Any = None
+        self, terms: Sequence[Term], scale: float, top_up: Any = 0.0, gram: Any = None
     ) -> "Precision":
-        """Factor ``scale`` × this + ``top_up`` × the prior's + the terms + ``gram``."""
+        """Factor ``scale`` × this + ``top_up`` × the prior's + the terms + ``gram``.
+
+        A ``top_up`` for each coordinate, on the host, applies to the prior's diagonal alone.
+        """
+
+    def stretched(self, factors: Array) -> "Precision":
+        """D Λ D, with the root D L."""
+
+    def shiftable(self) -> "Precision":
+        """The same matrix in a form that ``is_shiftable``, if there is one that pays."""
 
     def matrix(self, terms: Sequence[Term], scale: float) -> Any:
         """The same sum without factoring it, over all features."""
@@ -119,6 +168,9 @@ class Layout(Protocol):
 
     def read(self, X: Any, backend: Backend) -> Any:
         """A user's X as the design matrix that this layout's precisions admit."""
+
+    def with_ones(self, design: Any, backend: Backend) -> Any:
+        """A design matrix with a last column for the intercept."""
 
     def start(self, prior: Prior, backend: Backend) -> Precision:
         """The prior's precision."""

@@ -210,6 +210,9 @@ class Backend(ABC):
     def exp(self, x: Array) -> Array:
         return self.xp.exp(x)
 
+    def log(self, x: Array) -> Array:
+        return self.xp.log(x)
+
     def softmax(self, x: Array) -> Array:
         """Along the last axis."""
         weights = self.xp.exp(x - self.row_maxima(x))
@@ -284,6 +287,13 @@ class Backend(ABC):
     def triangularize(self, rows: Array) -> Array:
         """The R of a QR factorisation."""
         return self.xp.linalg.qr(rows)[1]
+
+    def eigh(self, matrix: Array) -> tuple[Array, Array]:
+        """Ascending eigenvalues, and eigenvectors in columns."""
+        if matrix.shape[0] == 1:
+            return matrix[0, :], self.ones(1, 1)
+        values, vectors = self.xp.linalg.eigh(matrix)
+        return values, vectors
 
     def solve(self, matrix: Array, vector: Array) -> Array:
         """Solve a small, general system. A singular one gives NaN or infinity."""

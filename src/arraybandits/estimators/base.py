@@ -14,11 +14,20 @@ from arraybandits.backend.registry import backend_of, destination, get_backend
 from arraybandits.backend.stateful import Stateful
 from arraybandits.backend.stream import Stream
 from arraybandits.backend.trees import check_header, header, to_host
+from arraybandits.estimators import answers
 from arraybandits.estimators.batches import Batches
+from arraybandits.inference.forgetting import (
+    ExponentialForgetting,
+    ForgettingRule,
+    UniformRule,
+    check_rule,
+)
 from arraybandits.inference.predictive import Predictive
 from arraybandits.inputs import parameters
 from arraybandits.inputs.arrays import check_finite, on_host
 from arraybandits.inputs.columns import Columns, no_rows, row_count
+
+_PLAIN_DECAY = ExponentialForgetting(1.0)
 
 
 class State(NamedTuple):
@@ -31,12 +40,15 @@ class State(NamedTuple):
     extra: Any = None
     #: Grows with every decay. Models can be merged only at the same age.
     age: float = 0.0
+    #: What feature-wise forgetting has left of each coordinate's prior.
+    wear: Any = None
 
 
 class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
     """The base class of all estimators."""
 
     learning_rate: float
+    forgetting: Any
     dtype: Any
     random_state: Any
 
@@ -45,13 +57,27 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
     _home: Backend | None = None
     _stream: Stream | None = None
     _revision: object = None
+    _needs_uniform_forgetting = True
+
+    def _set_options(
+        self, learning_rate: float, forgetting: Any, dtype: Any, random_state: Any
+    ) -> None:
+        self.learning_rate = learning_rate
+        self.forgetting = forgetting
+        self.dtype = dtype
+        self.random_state = random_state
 
     @abstractmethod
-    def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
-        """The state after these rows, starting from the prior if ``state`` is None."""
+    def _learn(
+        self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any, per_row: Any
+    ) -> State:
+        """The state after these rows, from the prior if ``state`` is None.
+
+        ``per_row`` is the offset or exposure, in the models that take one.
+        """
 
     @abstractmethod
-    def _decay(self, state: State, X: Any, factor: float) -> tuple[Any, Any]:
+    def _decay(self, state: State, X: Any, rule: UniformRule, factor: float) -> tuple[Any, Any]:
         """The posterior and extra after decay by ``factor`` for each row of X, or just once."""
 
     @abstractmethod
@@ -69,7 +95,7 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
     def _restore_posterior(self, saved: dict[str, Any], backend: Backend) -> Any: ...
 
     @abstractmethod
-    def _predictive(self, backend: Backend, X: Any) -> Predictive:
+    def _predictive(self, backend: Backend, X: Any, per_row: Any = None) -> Predictive:
         """The posterior at these rows, or the prior. The values of X may not be checked yet."""
 
     def _kind(self) -> Hashable:
@@ -91,7 +117,7 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
         X may have more leading axes than one, and the results then have them too.
         Before any fit, this and the sampling methods use the prior.
         """
-        return self._read(X, _point)
+        return self._read(X, answers.point)
 
     def sample(self, X: Any, size: int = 1) -> Array:
         """Draw the mean response jointly over the rows, in shape ``(size, n_rows)``.
@@ -99,19 +125,25 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
         One draw applies the same parameters to all rows, so rows of one group share their
         value. There is no observation noise.
         """
-        return self._read(X, _jointly, parameters.count(size, "size"))
+        return self._read(X, answers.jointly, parameters.count(size, "size"))
 
     def sample_marginal(self, X: Any, size: int = 1) -> Array:
         """Draw as :meth:`sample` does, but independently for each row."""
-        return self._read(X, _apart, parameters.count(size, "size"))
+        return self._read(X, answers.apart, parameters.count(size, "size"))
 
     def _read(
-        self, X: Any, answer: Callable[[Predictive, Any, int], Array], size: int = 0
+        self,
+        X: Any,
+        answer: Callable[[Predictive, Any, int], Array],
+        size: int = 0,
+        per_row: Any = None,
     ) -> Array:
         with self._lock, (backend := self._backend_for_reading(X)).scope():
             leading = X.shape[:-1] if getattr(X, "ndim", 2) > 2 else None
             rows = X if leading is None else _flattened(X, backend)
-            predictive = self._checked_predictive(backend, rows)
+            if leading is not None and getattr(per_row, "shape", None) == leading:
+                per_row = backend.xp.reshape(per_row, (-1,))
+            predictive = self._checked_predictive(backend, rows, per_row)
             backend.require_draws(size, predictive.width)
             values = answer(predictive, size and self._rng(backend), size)
             if leading is not None:
@@ -121,8 +153,8 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
                 )
             return backend.result(values, X)
 
-    def _checked_predictive(self, backend: Backend, X: Any) -> Predictive:
-        predictive = self._predictive(backend, X)
+    def _checked_predictive(self, backend: Backend, X: Any, per_row: Any = None) -> Predictive:
+        predictive = self._predictive(backend, X, per_row)
         if (entries := predictive.unchecked()) is not None:
             check_finite(entries, backend, "X")
         return predictive
@@ -132,14 +164,17 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
 
         A weight counts a row that many times. If the call raises, the old fit stays.
         """
-        with self._lock:
-            self._state = self._proposal(None, X, y, sample_weight)
-        return self
+        return self._fit(False, X, y, sample_weight, None)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Update the posterior with more rows: all of them or, on an error, none."""
+        return self._fit(True, X, y, sample_weight, None)
+
+    def _fit(self, partial: bool, X: Any, y: Any, weights: Any, per_row: Any) -> Self:
         with self._lock:
-            self._state = self._proposal(self._state, X, y, sample_weight)
+            self._state = self._proposal(
+                self._state if partial else None, X, y, weights, None, per_row
+            )
         return self
 
     def fit_batches(
@@ -171,7 +206,14 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
                 state = self._proposal(state, X, y, weights)
         return state or no_rows()
 
-    def decay(self, X: Any = None, *, decay_rate: float | None = None, steps: float = 1) -> None:
+    def decay(
+        self,
+        X: Any = None,
+        *,
+        decay_rate: float | None = None,
+        steps: float = 1,
+        forgetting: UniformRule | None = None,
+    ) -> None:
         """Widen the posterior without moving its mean.
 
         Parameters
@@ -183,9 +225,11 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
             What one step multiplies the posterior's strength by; ``learning_rate`` by default.
         steps : float
             How many steps to take.
+        forgetting : ExponentialForgetting or StabilizedForgetting, optional
+            A rule to use in place of ``decay_rate``. It may also be given in place of X.
         """
         with self._lock:
-            self._state = self._decayed(X, decay_rate, steps)
+            self._state = self._decayed(X, decay_rate, steps, forgetting)
 
     def to(self, target: Any, device: Any = None) -> Self:
         """Move the model in place, and return it.
@@ -231,7 +275,13 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
         return np.array(names, dtype=object)
 
     def _proposal(
-        self, state: State | None, X: Any, y: Any, weights: Any, backend: Backend | None = None
+        self,
+        state: State | None,
+        X: Any,
+        y: Any,
+        weights: Any,
+        backend: Backend | None = None,
+        per_row: Any = None,
     ) -> State:
         if y is None:
             raise ValueError(
@@ -239,12 +289,23 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
             )
         if state is None:
             parameters.rate(self.learning_rate, "learning_rate")
+        if self.forgetting is not None:
+            check_rule(self.forgetting, type(self).__name__, self._needs_uniform_forgetting)
         backend = state.backend if state else backend or self._backend_for(X)
         with backend.scope():
-            return self._learn(state, backend, X, y, weights)
+            return self._learn(state, backend, X, y, weights, per_row)
 
-    def _decayed(self, X: Any, decay_rate: float | None, steps: float) -> State | None:
-        if decay_rate is None:
+    def _decayed(
+        self, X: Any, decay_rate: float | None, steps: float, forgetting: Any
+    ) -> State | None:
+        if isinstance(X, ForgettingRule) and forgetting is None:
+            X, forgetting = None, X
+        if forgetting is not None:
+            check_rule(forgetting, "decay, which has no data to learn from,", uniform=True)
+            if decay_rate is not None:
+                raise ValueError("decay takes a rule or a decay_rate, not both")
+            rate = forgetting.rate
+        elif decay_rate is None:
             rate = parameters.rate(self.learning_rate, "learning_rate")
         else:
             rate = parameters.rate(decay_rate, "decay_rate")
@@ -254,9 +315,9 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
         if self._state is None:
             return None
         with self._state.backend.scope():
-            posterior, extra = self._decay(self._state, X, factor)
-        backend, columns, _, _, age = self._state
-        return State(backend, columns, posterior, extra, age + 1.0 - factor)
+            posterior, extra = self._decay(self._state, X, forgetting or _PLAIN_DECAY, factor)
+        backend, columns, _, _, age, wear = self._state
+        return State(backend, columns, posterior, extra, age + (1.0 - factor), wear)
 
     def _backend_for(self, X: Any) -> Backend:
         """Where a posterior that starts from the prior belongs."""
@@ -289,12 +350,19 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
         with state.backend.scope():
             posterior = self._export_posterior(state.posterior)
         plain = {"columns": state.columns._asdict(), "extra": state.extra, "age": state.age}
-        return plain | {"posterior": posterior}
+        return plain | {"posterior": posterior, "wear": state.wear}
 
     def _restore(self, saved: dict[str, Any], backend: Backend) -> State:
         with backend.scope():
             posterior = self._restore_posterior(saved["posterior"], backend)
-        return State(backend, Columns(**saved["columns"]), posterior, saved["extra"], saved["age"])
+        return State(
+            backend,
+            Columns(**saved["columns"]),
+            posterior,
+            saved["extra"],
+            saved["age"],
+            saved["wear"],
+        )
 
     def _saved(self) -> dict[str, Any]:
         stream = self.random_state if isinstance(self.random_state, Stream) else self._own_stream()
@@ -349,18 +417,6 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
 
 def _flattened(X: Array, backend: Backend) -> Array:
     return backend_of(X, backend.dtype_name).xp.reshape(X, (-1, X.shape[-1]))
-
-
-def _point(predictive: Predictive, rng: Any, size: int) -> Array:
-    return predictive.point()
-
-
-def _jointly(predictive: Predictive, rng: Any, size: int) -> Array:
-    return predictive.sample(rng, size)
-
-
-def _apart(predictive: Predictive, rng: Any, size: int) -> Array:
-    return predictive.marginals().sample(rng, size)
 
 
 class Regressor(RegressorMixin):  # type: ignore[misc]

@@ -9,6 +9,7 @@ from sklearn.base import ClassifierMixin
 from arraybandits.backend.protocols import Array
 from arraybandits.estimators.base import State
 from arraybandits.estimators.grouped import GroupedModel
+from arraybandits.inference.forgetting import UniformRule
 from arraybandits.inputs.arrays import on_host
 from arraybandits.inputs.keys import Keys, factorize, host_values
 from arraybandits.inputs.parameters import positive
@@ -28,7 +29,9 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
     alphas : mapping from class label to float
         The prior concentration of each class. ``classes_`` and all class columns keep this order.
     learning_rate : float in (0, 1]
-        The default rate of :meth:`decay`. Fitting never discounts.
+        The default rate of :meth:`decay`.
+    forgetting : forgetting rule, optional
+        Applied as part of each update.
     dtype : float64 or float32
         The type in which the posterior is kept.
     random_state : None, int, or a NumPy or torch generator
@@ -48,22 +51,21 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
         alphas: Mapping[Any, float],
         *,
         learning_rate: float = 1.0,
+        forgetting: UniformRule | None = None,
         dtype: Any = "float64",
         random_state: Any = None,
     ) -> None:
         self.alphas = alphas
-        self.learning_rate = learning_rate
-        self.dtype = dtype
-        self.random_state = random_state
+        self._set_options(learning_rate, forgetting, dtype, random_state)
 
     @property
     def classes_(self) -> Any:
         """The class labels, as a NumPy array in the order of ``alphas``."""
-        return exact_array(self._fitted().extra)
+        return exact_array(self._fitted().extra[0])
 
     @property
     def n_classes_(self) -> int:
-        return len(self._fitted().extra)
+        return len(self._fitted().extra[0])
 
     @property
     def known_alphas_(self) -> Mapping[Any, Array]:
@@ -89,7 +91,7 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
         """The most probable class of each row. Text labels come as a NumPy array."""
         with self._lock, (backend := self._backend_for_reading(X)).scope():
             probabilities = self.predict_proba(X)
-            labels = exact_array(self._state.extra if self._state else self._prior()[1])
+            labels = exact_array((self._state.extra if self._state else self._prior()[1])[0])
         best = backend.xp.argmax(probabilities, axis=-1)
         if labels.dtype.kind not in "fib":
             return labels[backend.to_numpy(best)]
@@ -104,17 +106,19 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
         return float(np.average(predicted == labels, weights=on_host(sample_weight)))
 
     def _kind(self) -> Hashable:
-        return super()._kind(), tuple(self._state.extra if self._state else self.alphas)
+        return super()._kind(), tuple(self._state.extra[0] if self._state else self.alphas)
 
-    def _prior(self) -> tuple[list[float], list[Any]]:
+    def _prior(self) -> tuple[list[float], Any]:
         if not isinstance(self.alphas, Mapping) or not self.alphas:
             raise ValueError(f"alphas must map each class to a number, not be {self.alphas!r}")
         prior = [positive(alpha, f"alphas[{label!r}]") for label, alpha in self.alphas.items()]
         labels = np.fromiter(self.alphas, object, len(prior))
-        return prior, factorize(labels, "the classes in alphas").distinct
+        return prior, (factorize(labels, "the classes in alphas").distinct,)
 
-    def _statistics(self, state: State, keys: Keys, y: Any, weights: Array) -> Array:
-        backend, classes = state.backend, state.extra
+    def _statistics(
+        self, state: State, keys: Keys, y: Any, weights: Array, exposure: Array | None
+    ) -> Array:
+        backend, classes = state.backend, state.extra[0]
         labels = factorize(one_per_row(host_values(y, backend, "y"), len(keys.positions), "y"), "y")
         column = dict(zip(classes, range(len(classes)), strict=True))
         try:

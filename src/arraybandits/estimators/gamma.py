@@ -1,13 +1,15 @@
 """A rate of events for each group."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from arraybandits.backend.protocols import Array
+from arraybandits.estimators import answers
 from arraybandits.estimators.base import Regressor, State
 from arraybandits.estimators.grouped import GroupedModel
+from arraybandits.inference.forgetting import UniformRule
 from arraybandits.inputs.keys import Keys
-from arraybandits.inputs.parameters import positive
+from arraybandits.inputs.parameters import count, positive
 from arraybandits.inputs.targets import as_vector, check_non_negative
 from arraybandits.posteriors.marginals import Gamma
 
@@ -22,7 +24,9 @@ class GammaRegressor(Regressor, GroupedModel):
     alpha, beta : float
         The shape and rate of the prior: as if ``alpha`` events had been seen in ``beta`` periods.
     learning_rate : float in (0, 1]
-        The default rate of :meth:`decay`. Fitting never discounts.
+        The default rate of :meth:`decay`.
+    forgetting : forgetting rule, optional
+        Applied as part of each update.
     dtype : float64 or float32
         The type in which the posterior is kept.
     random_state : None, int, or a NumPy or torch generator
@@ -42,31 +46,62 @@ class GammaRegressor(Regressor, GroupedModel):
         beta: float,
         *,
         learning_rate: float = 1.0,
+        forgetting: UniformRule | None = None,
         dtype: Any = "float64",
         random_state: Any = None,
     ) -> None:
         self.alpha = alpha
         self.beta = beta
-        self.learning_rate = learning_rate
-        self.dtype = dtype
-        self.random_state = random_state
+        self._set_options(learning_rate, forgetting, dtype, random_state)
 
     @property
     def coef_(self) -> Mapping[Any, Array]:
         """Each group's shape and rate, by key."""
         return self._groups()
 
-    def _prior(self) -> tuple[list[float], None]:
-        return [positive(self.alpha, "alpha"), positive(self.beta, "beta")], None
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> Self:
+        """Forget all earlier data, and learn from these rows.
 
-    def _statistics(self, state: State, keys: Keys, y: Any, weights: Array) -> Array:
+        A weight counts a row that many times. ``exposure`` is the length of the period in which
+        each count was seen, or for which it is predicted or drawn; one by default.
+        """
+        return self._fit(False, X, y, sample_weight, exposure)
+
+    def partial_fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None
+    ) -> Self:
+        """Update the posterior with more rows: all of them or, on an error, none."""
+        return self._fit(True, X, y, sample_weight, exposure)
+
+    def predict(self, X: Any, *, exposure: Any = None) -> Array:
+        """The posterior mean of each row's rate, times its exposure."""
+        return self._read(X, answers.point, 0, exposure)
+
+    def sample(self, X: Any, size: int = 1, *, exposure: Any = None) -> Array:
+        """Draw the mean response jointly over the rows, in shape ``(size, n_rows)``."""
+        return self._read(X, answers.jointly, count(size, "size"), exposure)
+
+    def sample_marginal(self, X: Any, size: int = 1, *, exposure: Any = None) -> Array:
+        """Draw as :meth:`sample` does, but independently for each row."""
+        return self._read(X, answers.apart, count(size, "size"), exposure)
+
+    def _prior(self) -> tuple[list[float], Any]:
+        return [positive(self.alpha, "alpha"), positive(self.beta, "beta")], ()
+
+    def _statistics(
+        self, state: State, keys: Keys, y: Any, weights: Array, exposure: Array | None
+    ) -> Array:
         backend = state.backend
         counts = as_vector(y, len(keys.positions), backend, "y")
         check_non_negative(counts, backend, "y")
+        if exposure is not None and backend.largest(counts * backend.cast(exposure == 0.0)) > 0:
+            raise ValueError("a row has a positive count, but an exposure of zero")
         groups, n_groups = backend.indices(keys.positions), len(keys.distinct)
         totals = backend.zeros(n_groups, 2)
         totals[:, 0] = backend.scatter_add(groups, weights * counts, n_groups)
-        totals[:, 1] = backend.scatter_add(groups, weights, n_groups)
+        totals[:, 1] = backend.scatter_add(
+            groups, weights if exposure is None else weights * exposure, n_groups
+        )
         return totals
 
     def __sklearn_tags__(self) -> Any:

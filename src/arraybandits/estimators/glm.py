@@ -1,20 +1,24 @@
 """Logistic and Poisson regression."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, Self
 
 from arraybandits.backend.precision import Prior
+from arraybandits.backend.protocols import Array
+from arraybandits.estimators import answers
 from arraybandits.estimators.base import State
 from arraybandits.estimators.batches import Batches, StreamPool
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.inference.approximator import PosteriorApproximator, update_explicitly
 from arraybandits.inference.batch import Batch, Pool
+from arraybandits.inference.forgetting import ForgettingRule
 from arraybandits.inference.laplace import LaplaceApproximator
 from arraybandits.inference.links import LinkFunction, likelihood_of
 from arraybandits.inference.predictive import Response
-from arraybandits.inputs.parameters import positive
+from arraybandits.inference.searching import NewtonApproximator
+from arraybandits.inputs.parameters import count
 from arraybandits.posteriors.gaussian import Gaussian
-from arraybandits.posteriors.prior import gaussian_prior
+from arraybandits.posteriors.prior import diagonal_prior
 
 _DEFAULT_APPROXIMATOR = LaplaceApproximator()
 
@@ -24,12 +28,18 @@ class BayesianGLM(LinearModel):
 
     Parameters
     ----------
-    alpha : float
+    alpha : float or vector
         The prior precision of each weight.
     link : "logit" or "log"
         Logistic regression, for targets in [0, 1], or Poisson regression, for counts and rates.
+    prior_mean : float or vector
+        The prior mean of the weights.
+    fit_intercept : bool
+        Add an intercept, with a weak prior of its own.
     learning_rate : float in (0, 1]
-        The default rate of :meth:`decay`. Fitting never discounts.
+        The default rate of :meth:`decay`.
+    forgetting : forgetting rule, optional
+        Applied as part of each update.
     approximator : PosteriorApproximator, optional
         How each update is approximated; ``LaplaceApproximator()`` by default.
     sparse : bool
@@ -50,10 +60,13 @@ class BayesianGLM(LinearModel):
 
     def __init__(
         self,
-        alpha: float = 1.0,
+        alpha: Any = 1.0,
         *,
         link: LinkFunction = "logit",
+        prior_mean: Any = 0.0,
+        fit_intercept: bool = False,
         learning_rate: float = 1.0,
+        forgetting: ForgettingRule | None = None,
         approximator: PosteriorApproximator | None = None,
         sparse: bool = False,
         solver: str = "auto",
@@ -62,12 +75,10 @@ class BayesianGLM(LinearModel):
     ) -> None:
         self.alpha = alpha
         self.link = link
-        self.learning_rate = learning_rate
         self.approximator = approximator
-        self.sparse = sparse
-        self.solver = solver
-        self.dtype = dtype
-        self.random_state = random_state
+        self.prior_mean = prior_mean
+        self.fit_intercept = fit_intercept
+        self._set_linear_options(learning_rate, forgetting, sparse, solver, dtype, random_state)
 
     @property
     def approximator_(self) -> PosteriorApproximator:
@@ -75,26 +86,60 @@ class BayesianGLM(LinearModel):
         self._fitted()
         return self.approximator or _DEFAULT_APPROXIMATOR
 
-    def _prior(self, n_features: int) -> tuple[Prior, LinkFunction]:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Forget all earlier data, and learn from these rows.
+
+        A weight counts a row that many times. ``offset`` is added to each row's linear predictor,
+        here and in the other methods; for counts it is the logarithm of the exposure.
+        """
+        return self._fit(False, X, y, sample_weight, offset)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Update the posterior with more rows: all of them or, on an error, none."""
+        return self._fit(True, X, y, sample_weight, offset)
+
+    def predict(self, X: Any, *, offset: Any = None) -> Array:
+        """The response at the posterior mean of the weights, of shape ``(n_rows,)``."""
+        return self._read(X, answers.point, 0, offset)
+
+    def sample(self, X: Any, size: int = 1, *, offset: Any = None) -> Array:
+        """Draw the mean response jointly over the rows, in shape ``(size, n_rows)``."""
+        return self._read(X, answers.jointly, count(size, "size"), offset)
+
+    def sample_marginal(self, X: Any, size: int = 1, *, offset: Any = None) -> Array:
+        """Draw as :meth:`sample` does, but independently for each row."""
+        return self._read(X, answers.apart, count(size, "size"), offset)
+
+    def _prior(self, n_features: int) -> tuple[Prior, Any]:
         # The weights mean nothing under another link, so it stays with them until the next fit.
-        alpha = positive(self.alpha, "alpha")
-        return gaussian_prior(n_features, 0.0, alpha, "", "alpha"), self.link
+        return diagonal_prior(n_features, self.prior_mean, self.alpha), (self.link,)
+
+    def _intercept_precision(self) -> float:
+        return 0.01  # A standard deviation of 10 spans any plausible log odds or log rate.
 
     def _update(self, gaussian: Gaussian, extra: Any, batch: Batch | Pool) -> tuple[Gaussian, Any]:
         approximator: Any = self.approximator or _DEFAULT_APPROXIMATOR
         if not isinstance(batch, Batch):
-            return approximator._update_from_pool(gaussian, batch, likelihood_of(extra)), extra
-        if _is_built_in(approximator):  # Skip the public method, and its p × p matrices.
-            return approximator._update(gaussian, batch, likelihood_of(extra)), extra
-        return update_explicitly(approximator, gaussian, batch, extra), extra
+            return approximator._update_from_pool(gaussian, batch, likelihood_of(extra[0])), extra
+        if self._is_built_in():  # Skip the public method, and its p × p matrices.
+            return approximator._update(gaussian, batch, likelihood_of(extra[0])), extra
+        return update_explicitly(approximator, gaussian, batch, extra[0]), extra
 
     def _can_pool(self) -> bool:
-        return _is_built_in(self.approximator or _DEFAULT_APPROXIMATOR)
+        laplace = isinstance(self.approximator or _DEFAULT_APPROXIMATOR, LaplaceApproximator)
+        return laplace and self._is_built_in() and super()._can_pool()
+
+    def _is_built_in(self) -> bool:
+        kind = type(self.approximator or _DEFAULT_APPROXIMATOR)
+        return getattr(kind, "update_posterior", None) is NewtonApproximator.update_posterior
 
     def _learn_batches(self, batches: Batches) -> State:
         # The mode depends on all rows at once, so each Newton step is a pass over them.
         if not self._can_pool():
-            raise ValueError(f"fit_batches needs a LaplaceApproximator, not {self.approximator!r}")
+            raise ValueError(
+                "fit_batches takes a plain BayesianGLM with a LaplaceApproximator and no "
+                "forgetting; call partial_fit for each batch instead"
+            )
         if not batches.is_repeatable:
             raise ValueError("a BayesianGLM reads its batches several times; an iterator runs out")
 
@@ -110,20 +155,13 @@ class BayesianGLM(LinearModel):
         return start._replace(posterior=gaussian, extra=extra)
 
     def _response(self, extra: Any) -> Response:
-        return Response(likelihood_of(extra))
+        return Response(likelihood_of(extra[0]))
 
     def _kind(self) -> Hashable:
-        return super()._kind(), self._state.extra if self._state else self.link
+        return super()._kind(), self._state.extra[0] if self._state else self.link
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True
         tags.regressor_tags.poor_score = True  # On targets that are linear in X.
         return tags
-
-
-def _is_built_in(approximator: object) -> bool:
-    return (
-        getattr(type(approximator), "update_posterior", None)
-        is LaplaceApproximator.update_posterior
-    )

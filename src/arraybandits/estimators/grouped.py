@@ -9,12 +9,12 @@ import numpy as np
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.backend.trees import to_host
 from arraybandits.estimators.base import Estimator, State
-from arraybandits.inference.decay import decay_groups
+from arraybandits.inference.forgetting import UniformRule, steps_left
 from arraybandits.inference.predictive import GroupPredictive
 from arraybandits.inputs.arrays import on_host
 from arraybandits.inputs.columns import Columns, no_rows
 from arraybandits.inputs.keys import Keys, factorize, read_keys
-from arraybandits.inputs.targets import as_weights, check_non_negative
+from arraybandits.inputs.targets import as_optional, as_weights, check_non_negative
 from arraybandits.posteriors.groups import GroupTable
 from arraybandits.posteriors.marginals import Dirichlet, Gamma
 from arraybandits.posteriors.prior import check_strengths
@@ -24,19 +24,29 @@ class GroupedModel(Estimator):
     """The base class of the grouped estimators."""
 
     _family: type[Dirichlet] | type[Gamma]
+    #: The start of any columns that the table keeps after the parameters.
+    _hidden: tuple[float, ...] = ()
 
     @abstractmethod
     def _prior(self) -> tuple[list[float], Any]:
         """A group's parameters, and the state's ``extra``, before any data."""
 
     @abstractmethod
-    def _statistics(self, state: State, keys: Keys, y: Any, weights: Array) -> Array:
+    def _statistics(
+        self, state: State, keys: Keys, y: Any, weights: Array, exposure: Array | None
+    ) -> Array:
         """What the rows add to the parameters of each distinct key."""
 
-    def _predictive(self, backend: Backend, X: Any) -> GroupPredictive:
+    def _predictive(self, backend: Backend, X: Any, per_row: Any = None) -> GroupPredictive:
         keys, shape = read_keys(X, backend)
         table = self._meet(self._state, backend, X, shape).posterior
-        return GroupPredictive(backend, self._family, keys, table.lookup(keys))
+        return GroupPredictive(
+            backend,
+            self._family,
+            keys,
+            table.lookup(keys),
+            _as_exposure(per_row, shape[0], backend),
+        )
 
     def _meet(self, state: State | None, backend: Backend, X: Any, shape: tuple[int, ...]) -> State:
         """Check X against the state, or start one from the prior if there is none."""
@@ -45,9 +55,13 @@ class GroupedModel(Estimator):
             return state
         prior, extra = self._prior()
         check_strengths(prior, backend)
-        return State(backend, Columns.of(X, shape), GroupTable.of_prior(prior, backend), extra)
+        return State(
+            backend, Columns.of(X, shape), GroupTable.of_prior(prior, self._hidden, backend), extra
+        )
 
-    def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
+    def _learn(
+        self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any, per_row: Any
+    ) -> State:
         keys, shape = read_keys(X, backend)
         start = self._meet(state, backend, X, shape)
         n_rows, table = len(keys.positions), start.posterior
@@ -55,29 +69,44 @@ class GroupedModel(Estimator):
             return state or no_rows()
         weights = as_weights(weights, n_rows, backend)
         check_non_negative(weights, backend, "sample_weight")
-        added = self._statistics(
-            start, keys, y, backend.ones(n_rows) if weights is None else weights
+        weights, rows, age = (
+            backend.ones(n_rows) if weights is None else weights,
+            table.rows(keys),
+            start.age,
         )
-        table = table.with_rows(keys, table.lookup(keys) + added)
-        return State(backend, start.columns, table, start.extra, start.age)
+        if (rule := self.forgetting) is not None:
+            left, sizes = steps_left(keys.positions)
+            weights, age = (
+                weights * backend.asarray(float(rule.rate) ** left),
+                age + (1.0 - rule.rate),
+            )
+            rows = rule._age_groups(
+                rows, backend.asarray(float(rule.rate) ** sizes[:, None]), table
+            )
+        exposure = _as_exposure(per_row, n_rows, backend)
+        rows[:, : table.width] += self._statistics(
+            start, keys, y, weights, backend.detach(exposure)
+        )
+        return State(backend, start.columns, table.with_rows(keys, rows), start.extra, age)
 
-    def _decay(self, state: State, X: Any, factor: float) -> tuple[GroupTable, Any]:
+    def _decay(
+        self, state: State, X: Any, rule: UniformRule, factor: float
+    ) -> tuple[GroupTable, Any]:
         backend, table = state.backend, state.posterior
         if X is None:
-            values = table.values
-            table = table.with_all(decay_groups(values[1:, :], factor, table.strength, backend))
-        else:
-            keys, shape = read_keys(X, backend)
-            state.columns.check(X, shape, self)
-            known, counts = table.known(keys)
-            factors = backend.asarray(factor ** counts[:, None])
-            rows = decay_groups(table.lookup(known), factors, table.strength, backend)
-            table = table.with_rows(known, rows)
-        return table, state.extra
+            aged = rule._age_groups(table.values[1:, :], factor, table)
+            return table.with_values(backend.xp.concat([table.values[:1, :], aged])), state.extra
+        keys, shape = read_keys(X, backend)
+        state.columns.check(X, shape, self)
+        known, counts = table.known(keys)
+        aged = rule._age_groups(
+            table.rows(known), backend.asarray(factor ** counts[:, None]), table
+        )
+        return table.with_rows(known, aged), state.extra
 
     def _merge(self, states: Sequence[State], start: State | None) -> tuple[GroupTable, Any]:
         backend, (prior, extra) = states[0].backend, self._prior()
-        shared = start.posterior if start else GroupTable.of_prior(prior, backend)
+        shared = start.posterior if start else GroupTable.of_prior(prior, self._hidden, backend)
         merged = GroupTable.restore(to_host(shared.export()), backend)
         for state in states:
             table = state.posterior
@@ -112,12 +141,19 @@ class GroupedModel(Estimator):
         """The parameters of a group that has no data."""
         with self._lock:
             state = self._fitted()
-            return state.backend.result(state.posterior.values[0, :] * 1.0)
+            return state.backend.result(state.posterior.values[0, : state.posterior.width] * 1.0)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = True
         return tags
+
+
+def _as_exposure(value: Any, n_rows: int, backend: Backend) -> Array | None:
+    exposure = as_optional(value, n_rows, backend, "exposure")
+    if n_rows:
+        check_non_negative(exposure, backend, "exposure")
+    return exposure
 
 
 class Groups(Mapping[Any, Array]):

@@ -1,25 +1,29 @@
 """What the models with a Gaussian posterior over weights share."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
+
+import numpy as np
 
 from arraybandits.backend.precision import Prior, Rows
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.estimators.base import Estimator, Regressor, State
 from arraybandits.estimators.covariance import Covariance
 from arraybandits.inference.batch import Batch, Pool
-from arraybandits.inference.decay import decay_gaussian, with_enough_prior
+from arraybandits.inference.decay import with_enough_prior
+from arraybandits.inference.forgetting import UniformRule
 from arraybandits.inference.merging import merge_gaussians
 from arraybandits.inference.predictive import LinearPredictive, Response
 from arraybandits.inference.snapshot import export_gaussian, restore_gaussian
 from arraybandits.inputs import parameters
+from arraybandits.inputs.arrays import check_finite
 from arraybandits.inputs.columns import Columns, no_rows
-from arraybandits.inputs.targets import as_vector, as_weights
+from arraybandits.inputs.targets import as_optional, as_vector, as_weights
 from arraybandits.posteriors.draws import weight_draws
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.layouts import layout_for
-from arraybandits.posteriors.prior import check_prior_range, same_prior
+from arraybandits.posteriors.prior import check_prior_range, same_prior, with_intercept
 
 _IDENTITY = Response()
 
@@ -29,6 +33,25 @@ class LinearModel(Regressor, Estimator):
 
     sparse: bool
     solver: str
+    fit_intercept: bool
+
+    _needs_uniform_forgetting = False
+
+    def _set_linear_options(
+        self,
+        learning_rate: float,
+        forgetting: Any,
+        sparse: bool,
+        solver: str,
+        dtype: Any,
+        random_state: Any,
+    ) -> None:
+        self.sparse = sparse
+        self.solver = solver
+        self._set_options(learning_rate, forgetting, dtype, random_state)
+
+    @abstractmethod
+    def _intercept_precision(self) -> float: ...
 
     @abstractmethod
     def _prior(self, n_features: int) -> tuple[Prior, Any]:
@@ -56,9 +79,18 @@ class LinearModel(Regressor, Estimator):
 
     @property
     def coef_(self) -> Array:
-        """The posterior mean of the weights."""
+        """The posterior mean of the weights, without the intercept."""
         with self._lock, (state := self._fitted()).backend.scope():
-            return state.backend.result(state.posterior.coefficients())
+            return state.backend.result(state.posterior.coefficients()[: state.columns.width])
+
+    @property
+    def intercept_(self) -> float:
+        """The posterior mean of the intercept; zero without ``fit_intercept``.
+
+        ``cov_inv_``, ``cov_`` and ``sample_coef`` have it as one more feature, the last.
+        """
+        with self._lock, (state := self._fitted()).backend.scope():
+            return float(state.posterior.coefficients()[-1]) if self._has_intercept() else 0.0
 
     @property
     def cov_inv_(self) -> Any:
@@ -81,54 +113,116 @@ class LinearModel(Regressor, Estimator):
     def _enter(self, state: State | None, backend: Backend, X: Any) -> tuple[State, Gaussian, Rows]:
         """Read X, and meet it with the state, or with the prior if there is none."""
         if state is not None:
-            design = state.posterior.base.layout.read(X, backend)
+            layout = state.posterior.base.layout
+            design = layout.read(X, backend)
             state.columns.check(X, design.shape, self)
         else:
             layout = layout_for(self.sparse, self.solver)
             design = layout.read(X, backend)
             columns = Columns.of(X, design.shape)
-            prior, extra = self._prior(columns.width)
+            prior, extra = self._full_prior(columns.width)
             check_prior_range(prior, backend)
             state = State(backend, columns, Gaussian.of_prior(layout.start(prior, backend)), extra)
+        if state.posterior.base.prior.intercept is not None:
+            design = layout.with_ones(design, backend)
         gaussian, rows = state.posterior.admit(design)
         return state, gaussian, rows
 
-    def _predictive(self, backend: Backend, X: Any) -> LinearPredictive:
+    def _full_prior(self, n_features: int) -> tuple[Prior, Any]:
+        prior, extra = self._prior(n_features)
+        return with_intercept(
+            prior, self._intercept_precision()
+        ) if self.fit_intercept else prior, extra
+
+    def _predictive(self, backend: Backend, X: Any, per_row: Any = None) -> LinearPredictive:
         state, gaussian, rows = self._enter(self._state, backend, X)
-        return LinearPredictive(gaussian, rows, self._response(state.extra))
+        if per_row is not None:
+            check_finite(
+                per_row := as_optional(per_row, rows.shape[0], backend, "offset"), backend, "offset"
+            )
+        return LinearPredictive(gaussian, rows, self._response(state.extra), per_row)
+
+    def _kind(self) -> Hashable:
+        return super()._kind(), self._has_intercept()
+
+    def _has_intercept(self) -> bool:
+        if self._state is None:
+            return bool(self.fit_intercept)
+        return self._state.posterior.base.prior.intercept is not None
 
     def _can_stack(self) -> bool:
-        return self._state.posterior.base.is_canonical if self._state else not self.sparse
+        return self._state.posterior.base.layout.name == "dense" if self._state else not self.sparse
 
     def _read_batch(
-        self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any
+        self,
+        state: State | None,
+        backend: Backend,
+        X: Any,
+        y: Any,
+        weights: Any,
+        offset: Any = None,
     ) -> tuple[State, Gaussian, Batch]:
         state, gaussian, rows = self._enter(state, backend, backend.detach(X))
-        targets = as_vector(y, rows.shape[0], backend, "y")
-        return state, gaussian, Batch(rows, targets, as_weights(weights, rows.shape[0], backend))
+        n_rows = rows.shape[0]
+        if offset is not None:
+            offset = as_vector(offset, n_rows, backend, "offset")
+        targets = as_vector(y, n_rows, backend, "y")
+        return state, gaussian, Batch(rows, targets, as_weights(weights, n_rows, backend), offset)
 
-    def _learn(self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any) -> State:
-        start, gaussian, batch = self._read_batch(state, backend, X, y, weights)
+    def _learn(
+        self, state: State | None, backend: Backend, X: Any, y: Any, weights: Any, per_row: Any
+    ) -> State:
+        start, gaussian, batch = self._read_batch(state, backend, X, y, weights, per_row)
         if not batch.rows.shape[0]:
             return state or no_rows()
-        gaussian, extra = with_enough_prior(self._update, gaussian, start.extra, batch)
-        return State(backend, start.columns, gaussian, extra, start.age)
+        _, columns, _, extra, age, wear = start
+        if (rule := self.forgetting) is None:
+            gaussian, extra = with_enough_prior(self._update, gaussian, extra, batch)
+            return State(backend, columns, gaussian, extra, age, wear)
+        if isinstance(rule, UniformRule):
+            gaussian, extra = self._learn_in_steps(rule, gaussian, extra, batch)
+        else:
+            batch.check(gaussian.base)
+            gaussian, wear = with_enough_prior(rule._forget, gaussian, batch.rows, wear)
+            gaussian, extra = with_enough_prior(self._update, gaussian, extra, batch)
+        return State(backend, columns, gaussian, extra, age + (1.0 - rule.rate), wear)
+
+    def _learn_in_steps(
+        self, rule: UniformRule, gaussian: Gaussian, extra: Any, batch: Batch
+    ) -> tuple[Gaussian, Any]:
+        """A step of forgetting before each row: the later steps become weights on earlier rows."""
+        n_rows, rate, backend = batch.rows.shape[0], float(rule.rate), gaussian.backend
+        extra = self._decay_extra(extra, rate)
+        if n_rows > 1:
+            batch.check(gaussian.base)
+            weights = backend.asarray(rate ** np.arange(n_rows - 1, -1, -1))
+            batch = batch._replace(
+                weights=weights if batch.weights is None else weights * batch.weights
+            )
+            extra = self._discount_extra(extra, rate ** (n_rows - 1))
+        return with_enough_prior(self._update, rule._age(gaussian, rate**n_rows), extra, batch)
 
     def _can_pool(self) -> bool:
         """Whether ``_update`` also takes a ``Pool`` in place of a batch."""
-        return True
+        return self.forgetting is None
 
-    def _decay(self, state: State, X: Any, factor: float) -> tuple[Gaussian, Any]:
+    def _decay(
+        self, state: State, X: Any, rule: UniformRule, factor: float
+    ) -> tuple[Gaussian, Any]:
         if X is not None:
             factor **= self._checked_predictive(state.backend, state.backend.detach(X)).width
-        return decay_gaussian(state.posterior, factor), self._decay_extra(state.extra, factor)
+        return rule._age(state.posterior, factor), self._decay_extra(state.extra, factor)
+
+    def _discount_extra(self, extra: Any, factor: float) -> Any:
+        """Decay with no floor, for steps that have rows between them."""
+        return self._decay_extra(extra, factor)
 
     def _decay_extra(self, extra: Any, factor: float) -> Any:
         return extra
 
     def _merge(self, states: Sequence[State], start: State | None) -> tuple[Gaussian, Any]:
         first: Gaussian = states[0].posterior
-        prior, extra = self._prior(states[0].columns.width)
+        prior, extra = self._full_prior(states[0].columns.width)
         shared = Gaussian.of_prior(first.base.layout.start(prior, first.backend))
         if start is not None:
             shared, extra = start.posterior, start.extra

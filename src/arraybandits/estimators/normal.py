@@ -6,9 +6,10 @@ from arraybandits.backend.precision import Prior
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.conjugate import condition
+from arraybandits.inference.forgetting import ForgettingRule
 from arraybandits.inputs.parameters import positive
 from arraybandits.posteriors.gaussian import Gaussian
-from arraybandits.posteriors.prior import gaussian_prior
+from arraybandits.posteriors.prior import diagonal_prior
 
 
 class NormalRegressor(LinearModel):
@@ -16,12 +17,18 @@ class NormalRegressor(LinearModel):
 
     Parameters
     ----------
-    alpha : float
+    alpha : float or vector
         The prior precision of each weight.
     beta : float
         The precision of the noise: one over its variance.
+    prior_mean : float or vector
+        The prior mean of the weights.
+    fit_intercept : bool
+        Add an intercept, with a weak prior of its own.
     learning_rate : float in (0, 1]
-        The default rate of :meth:`decay`. Fitting never discounts.
+        The default rate of :meth:`decay`.
+    forgetting : forgetting rule, optional
+        Applied as part of each update.
     sparse : bool
         Keep a sparse precision, over only the columns that rows have used.
     solver : "auto", "cholmod", "superlu" or "elimination"
@@ -41,10 +48,13 @@ class NormalRegressor(LinearModel):
 
     def __init__(
         self,
-        alpha: float = 1.0,
+        alpha: Any = 1.0,
         beta: float = 1.0,
         *,
+        prior_mean: Any = 0.0,
+        fit_intercept: bool = False,
         learning_rate: float = 1.0,
+        forgetting: ForgettingRule | None = None,
         sparse: bool = False,
         solver: str = "auto",
         dtype: Any = "float64",
@@ -52,17 +62,18 @@ class NormalRegressor(LinearModel):
     ) -> None:
         self.alpha = alpha
         self.beta = beta
-        self.learning_rate = learning_rate
-        self.sparse = sparse
-        self.solver = solver
-        self.dtype = dtype
-        self.random_state = random_state
+        self.prior_mean = prior_mean
+        self.fit_intercept = fit_intercept
+        self._set_linear_options(learning_rate, forgetting, sparse, solver, dtype, random_state)
 
-    def _prior(self, n_features: int) -> tuple[Prior, None]:
+    def _prior(self, n_features: int) -> tuple[Prior, Any]:
         positive(self.beta, "beta")
-        return gaussian_prior(n_features, 0.0, positive(self.alpha, "alpha"), "", "alpha"), None
+        return diagonal_prior(n_features, self.prior_mean, self.alpha), None
 
-    def _update(
-        self, gaussian: Gaussian, extra: None, batch: Batch | Pool
-    ) -> tuple[Gaussian, None]:
+    def _intercept_precision(self) -> float:
+        return 1e-8 * positive(
+            self.beta, "beta"
+        )  # A standard deviation of 10,000 times the noise's.
+
+    def _update(self, gaussian: Gaussian, extra: Any, batch: Batch | Pool) -> tuple[Gaussian, Any]:
         return condition(gaussian, batch, positive(self.beta, "beta")).gaussian, None

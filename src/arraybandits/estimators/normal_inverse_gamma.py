@@ -2,11 +2,15 @@
 
 from typing import Any, TypeAlias
 
+import numpy as np
+from scipy.signal import lfilter
+
 from arraybandits.backend.precision import Prior
 from arraybandits.estimators.covariance import Covariance
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.conjugate import condition
+from arraybandits.inference.forgetting import ForgettingRule, UniformRule
 from arraybandits.inference.predictive import Response
 from arraybandits.inputs.parameters import positive
 from arraybandits.posteriors.gaussian import Gaussian
@@ -30,8 +34,12 @@ class NormalInverseGammaRegressor(LinearModel):
         Their prior precision, relative to the noise's. A vector is its diagonal.
     a, b : float
         The shape and scale of the prior of σ².
+    fit_intercept : bool
+        Add an intercept, with a weak prior of its own.
     learning_rate : float in (0, 1]
-        The default rate of :meth:`decay`. Fitting never discounts.
+        The default rate of :meth:`decay`.
+    forgetting : forgetting rule, optional
+        Applied as part of each update.
     sparse : bool
         Keep a sparse precision, over only the columns that rows have used.
     solver : "auto", "cholmod", "superlu" or "elimination"
@@ -55,7 +63,9 @@ class NormalInverseGammaRegressor(LinearModel):
         a: float = 0.1,
         b: float = 0.1,
         *,
+        fit_intercept: bool = False,
         learning_rate: float = 1.0,
+        forgetting: ForgettingRule | None = None,
         sparse: bool = False,
         solver: str = "auto",
         dtype: Any = "float64",
@@ -65,11 +75,8 @@ class NormalInverseGammaRegressor(LinearModel):
         self.lam = lam
         self.a = a
         self.b = b
-        self.learning_rate = learning_rate
-        self.sparse = sparse
-        self.solver = solver
-        self.dtype = dtype
-        self.random_state = random_state
+        self.fit_intercept = fit_intercept
+        self._set_linear_options(learning_rate, forgetting, sparse, solver, dtype, random_state)
 
     @property
     def a_(self) -> float:
@@ -91,6 +98,9 @@ class NormalInverseGammaRegressor(LinearModel):
         a, b = positive(self.a, "a"), positive(self.b, "b")
         return gaussian_prior(n_features, self.mu, self.lam, "mu", "lam"), (a, b, a)
 
+    def _intercept_precision(self) -> float:
+        return 1e-8  # A standard deviation of 10,000 times the noise's.
+
     def _update(
         self, gaussian: Gaussian, extra: Noise, batch: Batch | Pool
     ) -> tuple[Gaussian, Noise]:
@@ -103,6 +113,31 @@ class NormalInverseGammaRegressor(LinearModel):
         factor = max(factor, prior_a / a)
         # Constant targets never renew b, and it must not reach zero.
         return max(a * factor, prior_a), max(b * factor, 1e-200), prior_a
+
+    def _discount_extra(self, extra: Noise, factor: float) -> Noise:
+        return extra[0] * factor, max(extra[1] * factor, 1e-200), extra[2]
+
+    def _learn_in_steps(
+        self, rule: UniformRule, gaussian: Gaussian, extra: Noise, batch: Batch
+    ) -> tuple[Gaussian, Any]:
+        n_rows, (a, _, prior_a) = batch.rows.shape[0], self._decay_extra(extra, rule.rate)
+        if n_rows > 1:
+            weights = (
+                np.ones(n_rows)
+                if batch.weights is None
+                else gaussian.backend.to_numpy(batch.weights)
+            )
+            before_rows = lfilter(
+                [rule.rate], [1, -rule.rate], weights[:-1] / 2, zi=[a * rule.rate]
+            )[0]
+            if before_rows.min() < prior_a:
+                # Where a meets its floor, b decays less than Λ does, which no weights can express.
+                for row in range(n_rows):
+                    gaussian, extra = super()._learn_in_steps(
+                        rule, gaussian, extra, batch.part(slice(row, row + 1))
+                    )
+                return gaussian, extra
+        return super()._learn_in_steps(rule, gaussian, extra, batch)
 
     def _merge_extra(self, extras: list[Noise], shared: Noise, distance: float) -> Noise:
         a, b, prior_a = shared

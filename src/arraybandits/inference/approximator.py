@@ -32,7 +32,8 @@ class PosteriorApproximator(Protocol):
         """Approximate a Gaussian prior times the likelihood of the rows by a new Gaussian.
 
         The arguments have been checked, are copies, and are arrays of the model's backend.
-        Any pair of a mean and a positive definite precision may be returned.
+        Any pair of a mean and a positive definite precision may be returned. If the user
+        gives an ``offset``, it comes as one more argument, by keyword.
         """
 
 
@@ -51,6 +52,7 @@ def update_explicitly(
         gaussian.precision_matrix(),
         link,
         None if batch.weights is None else batch.weights * 1.0,
+        **({} if batch.offset is None else {"offset": batch.offset * 1.0}),
     )
     names = "the approximator's mean", "the approximator's precision"
     checked = gaussian_prior(base.prior.n_features, mean, precision, *names)

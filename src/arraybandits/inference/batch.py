@@ -20,12 +20,16 @@ class Batch(NamedTuple):
     rows: Rows
     targets: Array
     weights: Array | None
+    #: Added to the linear predictor.
+    offset: Array | None = None
 
     def check(self, base: Precision) -> None:
         """Refuse values that no model can use."""
         check_finite(base.entries(self.rows), base.backend, "X")
         check_non_negative(self.weights, base.backend, "sample_weight")
         check_finite(self.targets, base.backend, "y")
+        if self.offset is not None:
+            check_finite(self.offset, base.backend, "offset")
 
     def likelihood(self, family: type[Likelihood], base: Precision) -> Likelihood:
         """Check all values, and bind them to a likelihood."""
@@ -41,7 +45,8 @@ class Batch(NamedTuple):
 
     def part(self, index: slice) -> "Batch":
         weights = None if self.weights is None else self.weights[index]
-        return Batch(self.rows[index, :], self.targets[index], weights)
+        offset = None if self.offset is None else self.offset[index]
+        return Batch(self.rows[index, :], self.targets[index], weights, offset)
 
 
 class Pool(Protocol):

@@ -47,7 +47,7 @@ def add_precision(gaussian: Gaussian, rows: Rows) -> Gaussian:
 
 
 def _row(gaussian: Gaussian, batch: Batch, noise_precision: float) -> Update | None:
-    row = gaussian.inspect(*batch)
+    row = gaussian.inspect(batch.rows, batch.targets, batch.weights)
     curvature = row.weight * noise_precision
     if not (row.is_valid(gaussian.backend) and curvature * row.reach <= gaussian.headroom**2):
         return None
@@ -75,7 +75,7 @@ def _block(gaussian: Gaussian, batch: Batch, noise_precision: float) -> Update |
 
 
 def _fold(gaussian: Gaussian, batch: Batch, noise_precision: float, with_misfit: bool) -> Update:
-    backend, (rows, targets, weights) = gaussian.backend, batch
+    backend, (rows, targets, weights, _) = gaussian.backend, batch
     curvature = noise_precision if weights is None else weights * noise_precision
     base = gaussian.refactored([(rows, curvature)])
     # Solve for the change of the mean: residuals keep their digits when the targets are large.

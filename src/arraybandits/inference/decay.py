@@ -3,21 +3,22 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from arraybandits.backend.protocols import Array, Backend
+from arraybandits.backend.protocols import Array
 from arraybandits.errors import AccuracyError
 from arraybandits.inference.conjugate import add_precision
 from arraybandits.posteriors.gaussian import Gaussian
+from arraybandits.posteriors.groups import GroupTable
 
 #: Decay stops at this fraction of the prior's strength.
 FLOOR = 1e-6
 # A top-up costs a factorisation, so the share may sag this far below the floor before one.
-_SAG = 0.25
+SAG = 0.25
 
 Result = TypeVar("Result")
 
 
 def decay_gaussian(gaussian: Gaussian, factor: float) -> Gaussian:
-    if gaussian.prior_share * factor >= _SAG * FLOOR:
+    if gaussian.prior_share * factor >= SAG * FLOOR:
         return gaussian.scaled(factor)
     return _topped_up(gaussian, factor, FLOOR)
 
@@ -40,22 +41,29 @@ def _raised(share: float) -> float:
 
 def _topped_up(gaussian: Gaussian, factor: float, share: float) -> Gaussian:
     """Decay by ``factor``, then bring the prior's share up to ``share``, about the same mean."""
-    scale, top_up = gaussian.scale * factor, share - gaussian.prior_share * factor
     try:
-        if gaussian.base.is_wide and gaussian.recent:
-            diagonal = Gaussian(gaussian.base.plus([], scale, top_up), gaussian.mean)
-            return add_precision(diagonal, gaussian.recent_rows() * scale**0.5)
-        terms = [(gaussian.recent_rows(), scale)] if gaussian.recent else []
-        return Gaussian(gaussian.base.plus(terms, scale, top_up), gaussian.mean)
+        return reweighted(gaussian, factor, share - gaussian.prior_share * factor)
     except AccuracyError:
         if share >= 1.0:
             raise
     return _topped_up(gaussian, factor, _raised(share))
 
 
-def decay_groups(rows: Array, factor: Array | float, strength: Array, backend: Backend) -> Array:
+def reweighted(gaussian: Gaussian, factor: float, top_up: Any, often: bool = False) -> Gaussian:
+    """``factor`` times the precision, plus ``top_up`` times the prior's, about the same mean."""
+    base, scale = gaussian.base, gaussian.scale * factor
+    if often and 0 < gaussian.correction.rank <= base.row_budget // 16:
+        base = base.shiftable()  # Between small updates, a costly change of form pays.
+    if not (gaussian.recent and (base.is_shiftable or base.is_wide)) or gaussian.removed:
+        return Gaussian(base.plus(gaussian.terms(scale), scale, top_up), gaussian.mean)
+    shifted = Gaussian(base.plus([], scale, top_up), gaussian.mean)
+    return add_precision(shifted, gaussian.recent_rows() * scale**0.5)
+
+
+def decay_groups(rows: Array, factor: Array | float, table: GroupTable) -> Array:
     """Scale each row of parameters, keeping its total above the floor of the prior's."""
-    xp = backend.xp
-    least = backend.at_most(FLOOR * strength / xp.sum(rows, axis=1, keepdims=True), 1.0)
+    backend, xp = table.backend, table.backend.xp
+    totals = xp.sum(rows[:, : table.width], axis=1, keepdims=True)
+    least = backend.at_most(FLOOR * xp.sum(table.values[0, : table.width]) / totals, 1.0)
     # A parameter that data never renews would underflow to zero, which no sampler accepts.
     return backend.at_least(xp.maximum(rows * factor, rows * least), backend.tiny)

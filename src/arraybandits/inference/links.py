@@ -5,6 +5,9 @@ import sys
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
+import numpy as np
+from scipy.special import gammaln
+
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.posteriors.marginals import Normal
 
@@ -26,8 +29,8 @@ _LOGISTIC_AS_NORMALS = (
 class Scalars:
     """The backend functions that Newton's method uses, for one row held as Python floats."""
 
-    eps = sys.float_info.epsilon
-    at_most = min
+    eps, tiny = sys.float_info.epsilon, sys.float_info.min
+    at_most, at_least, log = min, max, math.log
     largest = float
 
     @staticmethod
@@ -62,6 +65,11 @@ class Likelihood(ABC):
     def expected_mean(backend: Backend, eta: Array, variance: Array) -> Array:
         """The inverse link, averaged over a normal predictor."""
 
+    @staticmethod
+    @abstractmethod
+    def deviance(eta: Any, y: Any) -> Any:
+        """Minus twice the log-likelihood of each row, on the host."""
+
     @abstractmethod
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         """The slope, and the curvature as a positive number."""
@@ -95,6 +103,10 @@ class Bernoulli(Likelihood):
             for weight, slope in _LOGISTIC_AS_NORMALS
         )
 
+    @staticmethod
+    def deviance(eta: Any, y: Any) -> Any:
+        return 2.0 * (np.logaddexp(0.0, eta) - y * eta)
+
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         # Both tails are computed directly, since 1 − p has no digits left when p is near 1.
         p, q = self.ops.expit(eta), self.ops.expit(-eta)
@@ -124,6 +136,10 @@ class Poisson(Likelihood):
     @staticmethod
     def expected_mean(backend: Backend, eta: Array, variance: Array) -> Array:
         return Poisson.mean(backend, eta + variance / 2)
+
+    @staticmethod
+    def deviance(eta: Any, y: Any) -> Any:
+        return 2.0 * (np.exp(np.minimum(eta, 700.0)) - y * eta + gammaln(y + 1.0))
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         capped = self.ops.at_most(eta, self._ceiling)

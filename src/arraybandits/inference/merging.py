@@ -12,7 +12,7 @@ from arraybandits.posteriors.roots import is_accurate
 
 
 def merge_gaussians(parts: Sequence[Gaussian], start: Gaussian) -> tuple[Gaussian, float]:
-    """The merged posterior, and the misfit that it adds to the sum of the parts' (often negative)."""
+    """The merged posterior, and the misfit that it adds to the parts' (often negative)."""
     backend, merged = start.backend, _summed_precision(parts, start)
     everyone = [gaussian.complete() for gaussian in (*parts, start)]
     signs = [1.0] * len(parts) + [1.0 - len(parts)]
@@ -38,7 +38,7 @@ def merge_gaussians(parts: Sequence[Gaussian], start: Gaussian) -> tuple[Gaussia
 
 def _summed_precision(parts: Sequence[Gaussian], start: Gaussian) -> Gaussian:
     base, backend, shared = start.base, start.backend, start.correction.rank
-    if all(gaussian.base.is_wide for gaussian in (*parts, start)):
+    if all(gaussian.base.is_wide and not gaussian.removed for gaussian in (*parts, start)):
         # These are the prior and rows, and the start's rows come first.
         merged = start
         for part in parts:

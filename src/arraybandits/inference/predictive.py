@@ -71,6 +71,12 @@ class LinearPredictive(NamedTuple):
     gaussian: Gaussian
     rows: Rows
     response: Response
+    offset: Array | None = None
+
+    def _respond(self, eta: Array) -> Array:
+        return self.response.of(
+            self.gaussian.backend, eta if self.offset is None else eta + self.offset
+        )
 
     @property
     def width(self) -> int:
@@ -80,22 +86,24 @@ class LinearPredictive(NamedTuple):
         return self.gaussian.base.entries(self.rows)
 
     def point(self) -> Array:
-        return self.response.of(self.gaussian.backend, self.rows @ self.gaussian.mean)
+        return self._respond(self.rows @ self.gaussian.mean)
 
     def marginals(self) -> Marginals:
-        return self.response.marginals(self.gaussian.backend, *moments(self.gaussian, self.rows))
+        mean, deviation = moments(self.gaussian, self.rows)
+        mean = mean if self.offset is None else mean + self.offset
+        return self.response.marginals(self.gaussian.backend, mean, deviation)
 
     def sample(self, rng: Any, size: int) -> Array:
-        gaussian, rows, response = self
+        gaussian, rows, response, _ = self
         spread = response.spread(gaussian.backend, rng, size)
-        return response.of(gaussian.backend, joint_draws(gaussian, rows, rng, size, spread))
+        return self._respond(joint_draws(gaussian, rows, rng, size, spread))
 
     def sample_apart(self, rng: Any, period: int) -> Array:
-        gaussian, rows, response = self
+        gaussian, rows, response, _ = self
         backend = gaussian.backend
         spread = response.spread(backend, rng, period)
         weights = backend.join(list(weight_draws(gaussian, rng, period, spread)))
-        return response.of(backend, gaussian.base.in_turn(rows, weights))
+        return self._respond(gaussian.base.in_turn(rows, weights))
 
 
 class GroupPredictive(NamedTuple):
@@ -104,6 +112,11 @@ class GroupPredictive(NamedTuple):
     keys: Keys
     #: A row for each distinct key.
     parameters: Array
+    #: A factor on each row's rate.
+    exposure: Array | None = None
+
+    def _exposed(self, rates: Array) -> Array:
+        return rates if self.exposure is None else rates * self.exposure
 
     @property
     def width(self) -> int:
@@ -113,14 +126,18 @@ class GroupPredictive(NamedTuple):
         return None
 
     def point(self) -> Array:
-        return self.keys.by_row(self.family(self.backend, self.parameters).mean(), self.backend)
+        means = self.family(self.backend, self.parameters).mean()
+        return self._exposed(self.keys.by_row(means, self.backend))
 
     def marginals(self) -> Marginals:
-        return self.family(self.backend, self.keys.by_row(self.parameters, self.backend))
+        rows = self.keys.by_row(self.parameters, self.backend)
+        if self.exposure is not None:
+            rows = self.backend.xp.stack([rows[:, 0], rows[:, 1] / self.exposure], axis=1)
+        return self.family(self.backend, rows)
 
     def sample(self, rng: Any, size: int) -> Array:
         draws = self.family(self.backend, self.parameters).sample(rng, size)
-        return self.keys.by_row(draws, self.backend, axis=1)
+        return self._exposed(self.keys.by_row(draws, self.backend, axis=1))
 
     def sample_apart(self, rng: Any, period: int) -> Array:
         backend, positions = self.backend, self.keys.positions

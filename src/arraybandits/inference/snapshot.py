@@ -16,6 +16,8 @@ from arraybandits.posteriors.sparse.rows import csr_parts, from_csr_parts
 
 def export_gaussian(gaussian: Gaussian) -> dict[str, Any]:
     base = gaussian.base
+    if gaussian.removed and not base.is_canonical:
+        return export_gaussian(Gaussian(gaussian.refactored(), gaussian.mean))
     saved = {
         "layout": base.layout.name,
         "prior": _export_prior(base.prior),
@@ -23,6 +25,7 @@ def export_gaussian(gaussian: Gaussian) -> dict[str, Any]:
         "scale": gaussian.scale,
     }
     if base.is_canonical:
+        saved["removed"] = base.stack(gaussian.removed) if gaussian.removed else None
         return saved | {"anchor": gaussian.anchor, "correction": gaussian.correction.export()}
     return saved | {"anchor": gaussian.mean}
 
@@ -33,12 +36,12 @@ def restore_gaussian(saved: dict[str, Any], solver: str, backend: Backend) -> Ga
     anchor, scale = backend.asarray(saved["anchor"]), positive(saved["scale"], "the saved scale")
     if tuple(anchor.shape) != (base.size,) or (rows is not None and rows.shape[1] != base.size):
         raise ValueError("the saved state is malformed: its arrays differ in size")
+    if "correction" in saved:
+        removed = () if saved["removed"] is None else (backend.asarray(saved["removed"]),)
+        correction = Correction.restore(saved["correction"], backend)
+        return Gaussian(base, anchor, scale, correction, () if rows is None else (rows,), removed)
     if rows is None:
         return Gaussian(base, anchor, scale)
-    if "correction" in saved:
-        return Gaussian(
-            base, anchor, scale, Correction.restore(saved["correction"], backend), (rows,)
-        )
     # A correction belongs to one factor, and this solver's may differ from the saver's.
     return add_precision(Gaussian(base, anchor), rows).scaled(scale)
 

@@ -1,6 +1,7 @@
 """Coordinates for Newton's method: one row, a few rows, and the weights.
 
-Each ends in ``posterior(curvature)``, which returns None where it would lose accuracy.
+Given the curvature of each row, ``variances`` returns the predictors' posterior variances, and
+``posterior`` the new Gaussian, or None where it would lose accuracy.
 """
 
 import math
@@ -10,6 +11,7 @@ from arraybandits.backend.protocols import Array
 from arraybandits.inference.links import Scalars
 from arraybandits.inference.newton import SAFE_MOVE
 from arraybandits.inference.row_space import Block
+from arraybandits.posteriors.draws import moments
 from arraybandits.posteriors.gaussian import Gaussian, Row
 
 
@@ -31,6 +33,9 @@ class ScalarSpace:
     def advance(self, length: float) -> None:
         self._position += length * self._step
         self.eta += length * self._step * self._variance
+
+    def variances(self, curvature: float) -> float:
+        return self._variance / (1.0 + curvature * self._variance)
 
     def posterior(self, curvature: float) -> Gaussian | None:
         if not curvature * self._row.reach <= self._gaussian.headroom**2:
@@ -58,6 +63,12 @@ class RowSpace:
     def advance(self, length: float) -> None:
         self._position = self._position + length * self._step
         self.eta = self.eta + length * self._move
+
+    def variances(self, curvature: Array) -> Array:
+        covariance = self._block.covariance
+        return self.ops.diagonal(
+            self.ops.solve(self._identity + covariance * curvature, covariance)
+        )
 
     def posterior(self, curvature: Array) -> Gaussian | None:
         block, roots = self._block, curvature**0.5
@@ -94,6 +105,9 @@ class WeightSpace:
         self._offset = self._offset + length * self._step
         self._pull = self._pull + length * self._step_pull
         self.eta = self.eta + length * self._move
+
+    def variances(self, curvature: Array) -> Array:
+        return moments(self.posterior(curvature), self._rows)[1] ** 2
 
     def posterior(self, curvature: Array) -> Gaussian:
         base = self._prior.refactored([(self._rows, curvature)])
@@ -153,3 +167,6 @@ class PreconditionedSpace(WeightSpace):
         super().advance(length)
         if self._stride > 1:
             self._drift += length * self.ops.largest(abs(self._move))
+
+
+AnySpace = ScalarSpace | RowSpace | WeightSpace

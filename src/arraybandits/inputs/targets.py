@@ -35,6 +35,11 @@ def as_weights(value: Any, n_rows: int, backend: Backend) -> Array | None:
     return None if value is None else as_vector(value, n_rows, backend, "sample_weight")
 
 
+def as_optional(value: Any, n_rows: int, backend: Backend, name: str) -> Array | None:
+    """An offset or exposure. Its gradient, if any, is kept."""
+    return None if value is None else one_per_row(as_floats(value, backend, name), n_rows, name)
+
+
 def value_range(vector: Array, backend: Backend, name: str) -> tuple[float, float]:
     """The smallest and largest value of a vector, all of which must be finite."""
     if vector.shape[0] == 1:

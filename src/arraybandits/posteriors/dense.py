@@ -1,5 +1,6 @@
 """Dense precisions: the prior's diagonal until the first fold, and a Cholesky factor after it."""
 
+import copy
 import math
 import sys
 from abc import ABC, abstractmethod
@@ -26,6 +27,8 @@ from arraybandits.posteriors.roots import (
 # A fold holds this many p × p matrices: the old and new precision and factor, and a product.
 _FOLD_MATRICES = 5
 _WIDE = 4096
+# Below this size, refactoring costs less than replaying the recent rows.
+_REPLAY_PAYS = 400
 
 
 class DenseLayout:
@@ -34,9 +37,14 @@ class DenseLayout:
     def read(self, X: Any, backend: Backend) -> Array:
         return as_floats(X, backend, "X")
 
+    def with_ones(self, design: Array, backend: Backend) -> Array:
+        return backend.xp.concat([design, backend.ones(design.shape[0], 1)], axis=1)
+
     def start(self, prior: Prior, backend: Backend) -> "DensePrecision":
         if prior.precision.ndim < 2:
-            return DiagonalPrecision(backend, prior, 1.0)
+            backend.require(4 * prior.n_features, f"a dense model of {prior.n_features:,} features")
+            diagonal = backend.asarray(prior.diagonal(np.arange(prior.n_features)))
+            return DiagonalPrecision(backend, prior, 1.0, diagonal)
         return self.explicit(prior, prior, 1.0, backend)[0]
 
     def explicit(
@@ -48,14 +56,19 @@ class DenseLayout:
         precision = FullPrecision(backend, prior, share, matrix, backend.cholesky(matrix))
         if not precision.pivot > 4 * backend.eps:
             raise not_positive_definite()
-        return precision, backend.asarray(np.full(prior.n_features, given.mean))
+        return precision, backend.asarray(given.means(np.arange(prior.n_features)))
 
     def restore(
         self, saved: dict[str, Any], prior: Prior, backend: Backend
     ) -> tuple[Precision, Rows | None]:
         rows = None if saved["rows"] is None else backend.asarray(saved["rows"])
-        if "matrix" not in saved:
-            return DiagonalPrecision(backend, prior, saved["share"]), rows
+        if "diagonal" in saved:
+            return DiagonalPrecision(
+                backend, prior, saved["share"], backend.asarray(saved["diagonal"])
+            ), rows
+        if "axes" in saved:
+            values, axes = backend.asarray(saved["values"]), backend.asarray(saved["axes"])
+            return SpectralPrecision(backend, prior, saved["share"], values, axes), rows
         matrix, lower = backend.asarray(saved["matrix"]), backend.asarray(saved["lower"])
         return FullPrecision(backend, prior, saved["share"], matrix, lower), rows
 
@@ -69,7 +82,7 @@ class DensePrecision(ABC):
     layout: Layout = DENSE
     solver: str | None = "dense"
     is_canonical = True
-    is_wide = False
+    is_wide = is_shiftable = False
 
     def __init__(self, backend: Backend, prior: Prior, share: float) -> None:
         self.backend, self.prior, self.share = backend, prior, share
@@ -109,10 +122,24 @@ class DensePrecision(ABC):
     def to_features(self, vectors: Array) -> Array:
         return vectors
 
-    from_features = entries = to_features
+    from_features = entries = dense = as_rows = to_features
 
     def prior_mean(self, start: int) -> Array:
-        return self.backend.asarray(np.full(self.size, self.prior.mean)[start:])
+        return self.backend.asarray(self.prior.means(np.arange(start, self.size)))
+
+    def prior_diagonal(self) -> Any:
+        return self.prior.diagonal(np.arange(self.size))
+
+    def with_prior(self, prior: Prior, share: float) -> Precision:
+        twin = copy.copy(self)
+        twin.prior, twin.share = prior, share
+        return twin
+
+    def scale_columns(self, rows: Rows, factors: Array) -> Rows:
+        return rows * factors
+
+    def occurrences(self, rows: Rows) -> Any:
+        return self.backend.to_numpy(self.backend.xp.count_nonzero(rows, axis=0))
 
     def in_turn(self, rows: Rows, vectors: Array) -> Array:
         xp = self.backend.xp
@@ -144,39 +171,57 @@ class DensePrecision(ABC):
         return reduce(iadd, map(self.backend.gram, weighted_blocks(rows, weights)))
 
     def plus(
-        self, terms: Sequence[Term], scale: float, top_up: float = 0.0, gram: Any = None
+        self, terms: Sequence[Term], scale: float, top_up: Any = 0.0, gram: Any = None
     ) -> Precision:
         backend = self.backend
         backend.require_square(self.size, 4, "factoring a precision matrix")
         matrix = self.matrix(terms, scale)
         if gram is not None:
             matrix += gram
-        if top_up:
-            matrix += DENSE.start(self.prior, backend)._scaled_matrix(top_up)
-        share = scale * self.share + top_up
+        if is_topped_up := np.any(top_up):
+            matrix += self._prior_part(top_up)._scaled_matrix(1.0 if np.ndim(top_up) else top_up)
+        share = self._share_after(scale, top_up)
         total = FullPrecision(backend, self.prior, share, matrix, backend.cholesky(matrix))
         if is_accurate(total.pivot, backend):
             return total
         if gram is not None or not are_rows(terms, top_up):
             raise badly_scaled(backend.to_numpy(backend.diagonal(matrix)))
-        if top_up:
-            terms = [*terms, (DENSE.start(self.prior, backend)._root(), top_up)]
+        if is_topped_up:
+            terms = [*terms, (self._prior_part(top_up)._root(), 1.0 if np.ndim(top_up) else top_up)]
         blocks = (block for term in terms for block in weighted_blocks(*term))
         lower = root_by_qr(self._root() * scale**0.5, blocks, backend.diagonal(matrix), backend)
         if lower is None:
             raise badly_scaled(backend.to_numpy(backend.diagonal(matrix)))
         return FullPrecision(backend, self.prior, share, matrix, lower)
 
+    def _prior_part(self, top_up: Any) -> "DensePrecision":
+        if not np.ndim(top_up):
+            return DENSE.start(self.prior, self.backend)
+        added = self.backend.asarray(top_up * self.prior_diagonal())
+        return DiagonalPrecision(self.backend, self.prior, 0.0, added)
+
+    def _share_after(self, scale: float, top_up: Any) -> float:
+        return float(
+            scale * self.share + np.min(top_up) if np.ndim(top_up) else scale * self.share + top_up
+        )
+
+    def stretched(self, factors: Array) -> Precision:
+        matrix = self._scaled_matrix(1.0) * factors * factors[:, None]
+        return FullPrecision(
+            self.backend, self.prior, self.share, matrix, self._root().T * factors[:, None]
+        )
+
+    def shiftable(self) -> Precision:
+        return self
+
 
 class DiagonalPrecision(DensePrecision):
-    """A multiple of a diagonal prior. With few rows beside it, no p × p matrix is ever formed."""
+    """A diagonal, such as the prior's. With few rows beside it, no p × p matrix is ever formed."""
 
-    def __init__(self, backend: Backend, prior: Prior, share: float) -> None:
+    def __init__(self, backend: Backend, prior: Prior, share: float, diagonal: Array) -> None:
         super().__init__(backend, prior, share)
-        backend.require(4 * self.size, f"a dense model of {self.size:,} features")
-        self._diagonal = backend.asarray(np.full(self.size, share * prior.precision))
-        self._deviations = self._diagonal**-0.5
-        self.is_wide = self.size > _WIDE
+        self._diagonal, self._deviations = diagonal, diagonal**-0.5
+        self.is_wide, self.is_shiftable = self.size > _WIDE, self.size >= _REPLAY_PAYS
         fold_fits = _FOLD_MATRICES * self.size**2 * backend.itemsize <= backend.memory
         self.row_budget = max(self.row_budget, self.size // 4) if fold_fits else sys.maxsize
 
@@ -192,11 +237,20 @@ class DiagonalPrecision(DensePrecision):
         return float(self.backend.xp.sum(self.backend.xp.log(self._diagonal)))
 
     def plus(
-        self, terms: Sequence[Term], scale: float, top_up: float = 0.0, gram: Any = None
+        self, terms: Sequence[Term], scale: float, top_up: Any = 0.0, gram: Any = None
     ) -> Precision:
         if terms or gram is not None:
             return super().plus(terms, scale, top_up, gram)
-        return DiagonalPrecision(self.backend, self.prior, scale * self.share + top_up)
+        diagonal = self._diagonal * scale + self.backend.asarray(top_up * self.prior_diagonal())
+        return DiagonalPrecision(
+            self.backend, self.prior, self._share_after(scale, top_up), diagonal
+        )
+
+    def stretched(self, factors: Array) -> Precision:
+        return DiagonalPrecision(self.backend, self.prior, self.share, self._diagonal * factors**2)
+
+    def export(self, rows: Rows | None) -> dict[str, Any]:
+        return super().export(rows) | {"diagonal": self._diagonal}
 
     def _scaled_matrix(self, scale: float) -> Array:
         matrix = self.backend.eye(self.size)
@@ -240,3 +294,62 @@ class FullPrecision(DensePrecision):
 
     def _root(self) -> Array:
         return self._lower.T
+
+    def shiftable(self) -> Precision:
+        backend, prior = self.backend, self.prior
+        if self.size < _REPLAY_PAYS or prior.precision.ndim or prior.intercept is not None:
+            return self
+        # Small eigenvalues are only as accurate as the largest allows.
+        largest = backend.largest(backend.xp.sum(abs(self._matrix), axis=1))
+        if not is_accurate(self.share * float(prior.precision) / largest, backend):
+            return self
+        return SpectralPrecision(backend, prior, self.share, *backend.eigh(self._matrix))
+
+
+class SpectralPrecision(DensePrecision):
+    """V diag(λ) Vᵀ, to which a multiple of the identity can be added at every step."""
+
+    solver, is_shiftable = "spectral", True
+
+    def __init__(
+        self, backend: Backend, prior: Prior, share: float, values: Array, axes: Array
+    ) -> None:
+        super().__init__(backend, prior, share)
+        self._values, self._axes = values, axes
+
+    def whiten(self, rows: Array) -> Array:
+        return (rows @ self._axes) * self._values**-0.5
+
+    def unwhiten(self, rows: Array) -> Array:
+        return (rows * self._values**-0.5) @ self._axes.T
+
+    def times(self, vectors: Array) -> Array:
+        return ((vectors @ self._axes) * self._values) @ self._axes.T
+
+    def log_det(self) -> float:
+        return float(self.backend.xp.sum(self.backend.log(self._values)))
+
+    def plus(
+        self, terms: Sequence[Term], scale: float, top_up: Any = 0.0, gram: Any = None
+    ) -> Precision:
+        if terms or gram is not None or np.ndim(top_up):
+            return super().plus(terms, scale, top_up, gram)
+        values = self._values * scale + top_up * float(self.prior.precision)
+        return SpectralPrecision(
+            self.backend, self.prior, self._share_after(scale, top_up), values, self._axes
+        )
+
+    def stretched(self, factors: Array) -> Precision:
+        matrix = self._scaled_matrix(1.0) * factors * factors[:, None]
+        return FullPrecision(
+            self.backend, self.prior, self.share, matrix, self.backend.cholesky(matrix)
+        )
+
+    def export(self, rows: Rows | None) -> dict[str, Any]:
+        return super().export(rows) | {"values": self._values, "axes": self._axes}
+
+    def _scaled_matrix(self, scale: float) -> Array:
+        return self.backend.gram(self._root()) * scale
+
+    def _root(self) -> Array:
+        return (self._axes * self._values**0.5).T

@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 from arraybandits.backend.precision import Precision, Rows, Term
 from arraybandits.backend.protocols import Array, Backend
+from arraybandits.errors import not_positive_definite
 from arraybandits.posteriors.correction import Correction
+from arraybandits.posteriors.stretched import stretch
 
 
 class Row(NamedTuple):
@@ -36,7 +38,17 @@ class Row(NamedTuple):
 class Gaussian:
     """Immutable: every change returns a new Gaussian, which makes updates atomic."""
 
-    __slots__ = ("_mean", "_stacked", "anchor", "backend", "base", "correction", "recent", "scale")
+    __slots__ = (
+        "_mean",
+        "_stacked",
+        "anchor",
+        "backend",
+        "base",
+        "correction",
+        "recent",
+        "removed",
+        "scale",
+    )
 
     def __init__(
         self,
@@ -45,11 +57,13 @@ class Gaussian:
         scale: float = 1.0,
         correction: Correction | None = None,
         recent: tuple[Rows, ...] = (),
+        removed: tuple[Rows, ...] = (),
     ) -> None:
         self.backend, self.base, self.anchor, self.scale = base.backend, base, anchor, scale
         self.correction = correction or Correction.empty(base.backend)
-        self.recent = recent
-        self._mean = None if recent else anchor
+        #: Blocks of the rows added since the fold, and of those subtracted.
+        self.recent, self.removed = recent, removed
+        self._mean = None if self.correction.rank else anchor
         self._stacked = None
 
     @classmethod
@@ -84,7 +98,7 @@ class Gaussian:
     def _extended(self, base: Precision) -> "Gaussian":
         concat, added = self.backend.xp.concat, base.prior_mean(self.base.size)
         anchor = concat([self.anchor, added])
-        extended = Gaussian(base, anchor, self.scale, self.correction, self.recent)
+        extended = Gaussian(base, anchor, self.scale, self.correction, self.recent, self.removed)
         if self._mean is not None:
             extended._mean = concat([self._mean, added])
         return extended
@@ -94,7 +108,7 @@ class Gaussian:
     def project(self, rows: Rows) -> tuple[Array, Array]:
         """The mean of Xw, and a root G of its covariance G Gᵀ / scale."""
         white = self.base.whiten(rows)
-        if not self.recent:
+        if not self.correction.rank:
             return rows @ self.anchor, white
         root, shift = self.correction.apply(white)
         return rows @ self.anchor + shift, root
@@ -104,7 +118,7 @@ class Gaussian:
         row = rows[0, :]
         root = white = self.base.whiten(row)
         mean = row @ self.anchor
-        if self.recent:
+        if self.correction.rank:
             root, shift = self.correction.apply(white)
             mean = mean + shift
         scalars = mean, root @ root, white @ white, targets[0]
@@ -119,7 +133,7 @@ class Gaussian:
         """Turn rows of standard normal noise into draws of the weights."""
         if self.scale != 1.0:
             noise = noise * self.scale**-0.5
-        if self.recent:
+        if self.correction.rank:
             noise = self.correction.apply_transposed(noise, shifted=not centred)
         draws = self.base.unwhiten(noise)
         if not centred:
@@ -128,10 +142,10 @@ class Gaussian:
 
     def times(self, vectors: Array) -> Array:
         """Λx for each row x."""
-        product = self.base.times(vectors)
-        if self.recent:
-            product = product + (vectors @ self.recent_rows().T) @ self.recent_rows()
-        return product * self.scale
+        product = self.base.times(vectors) * self.scale
+        for rows, weight in self.terms(self.scale):
+            product = product + ((vectors @ rows.T) @ rows) * weight
+        return product
 
     def coefficients(self) -> Array:
         """A copy of the mean, over all features."""
@@ -144,7 +158,7 @@ class Gaussian:
         return self._stacked
 
     def precision_matrix(self) -> Any:
-        return self.base.matrix(self._recent_terms(), self.scale)
+        return self.base.matrix(self.terms(self.scale), self.scale)
 
     def log_det(self) -> float:
         """log det Λ, over this posterior's coordinates."""
@@ -166,7 +180,7 @@ class Gaussian:
         shrink = (1.0 + curvature * row.variance) ** 0.5
         gain = relative / (shrink * (shrink + 1.0))
         correction = self.correction.with_row(row.root, gain, step / self.scale)
-        return self._with(correction, row.rows * relative**0.5)
+        return self._with(correction, row.rows * abs(relative) ** 0.5, relative < 0.0)
 
     def with_block(
         self, rows: Rows, root: Array, weights: Array, lower: Array, steps: Array
@@ -183,26 +197,59 @@ class Gaussian:
         correction = self.correction.with_block(root, gain, steps / self.scale)
         return self._with(correction, rows * relative)
 
-    def _with(self, correction: Correction, rows: Rows) -> "Gaussian":
-        grown = Gaussian(self.base, self.anchor, self.scale, correction, (*self.recent, rows))
+    def _with(self, correction: Correction, rows: Rows, negative: bool = False) -> "Gaussian":
+        recent = self.recent if negative else (*self.recent, rows)
+        removed = (*self.removed, rows) if negative else self.removed
+        grown = Gaussian(self.base, self.anchor, self.scale, correction, recent, removed)
         if correction.rank < self.base.row_budget:
             return grown
         return Gaussian(grown.refactored(), grown.mean)
 
     def refactored(self, terms: Sequence[Term] = (), gram: Any = None) -> Precision:
         """Factor the whole precision, plus the terms and a matrix."""
-        return self.base.plus([*self._recent_terms(), *terms], self.scale, gram=gram)
+        return self.base.plus([*self.terms(self.scale), *terms], self.scale, gram=gram)
 
-    def _recent_terms(self) -> list[Term]:
-        return [(self.recent_rows(), self.scale)] if self.recent else []
+    def terms(self, scale: float) -> list[Term]:
+        """What the rows since the fold add to the precision, at this scale."""
+        terms = [(self.recent_rows(), scale)] if self.recent else []
+        return [*terms, (self.base.stack(self.removed), -scale)] if self.removed else terms
+
+    def without(self, rows: Rows) -> "Gaussian":
+        """Subtract XᵀX from the precision, which must stay positive. The mean does not move."""
+        if rows.shape[0] > 8 and not self.base.is_wide:
+            return Gaussian(self.refactored([(rows, -1.0)]), self.mean)
+        gaussian = self
+        for index in range(rows.shape[0]):
+            row = gaussian.inspect(rows[index : index + 1, :], self.backend.zeros(1), None)
+            if not row.variance < 1.0:
+                raise not_positive_definite()
+            gaussian = gaussian.with_row(row, -1.0, 0.0)
+        return gaussian
+
+    def stretched(self, factors: Array) -> "Gaussian":
+        """D Λ D. The correction is unchanged, because the factor and the rows stretch alike."""
+        base, mean = self.base, self.mean
+        recent = (base.scale_columns(self.recent_rows(), factors),) if self.recent else ()
+        removed = tuple(base.scale_columns(rows, factors) for rows in self.removed)
+        moved = Gaussian(stretch(base, factors), mean, self.scale, self.correction, recent, removed)
+        return moved.centred_at(mean)
+
+    def with_share_as_prior(self) -> "Gaussian":
+        """The same posterior, with the prior redefined as what is now left of it."""
+        base = self.base.with_prior(self.base.prior.scaled(self.prior_share), 1.0 / self.scale)
+        return Gaussian(base, self.anchor, self.scale, self.correction, self.recent, self.removed)
 
     def scaled(self, factor: float) -> "Gaussian":
         """Multiply the precision by a number."""
-        scaled = Gaussian(self.base, self.anchor, self.scale * factor, self.correction, self.recent)
+        scaled = Gaussian(
+            self.base, self.anchor, self.scale * factor, self.correction, self.recent, self.removed
+        )
         scaled._mean = self._mean
         return scaled
 
     def centred_at(self, mean: Array) -> "Gaussian":
-        moved = Gaussian(self.base, mean, self.scale, self.correction.without_shift(), self.recent)
+        moved = Gaussian(
+            self.base, mean, self.scale, self.correction.without_shift(), self.recent, self.removed
+        )
         moved._mean = mean
         return moved

@@ -1,5 +1,6 @@
 """Independent conjugate posteriors, one row of parameters for each group."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import compress, repeat
 from operator import not_
@@ -21,37 +22,47 @@ class GroupTable:
     is intact, and writing twice is harmless, so an interrupt can never leave half an update.
     """
 
-    __slots__ = ("_patch", "_slots", "_values", "backend", "fraction_type", "size")
+    __slots__ = ("_patch", "_slots", "_values", "backend", "fraction_type", "size", "width")
 
     def __init__(
         self,
         backend: Backend,
         values: Array,
+        width: int,
         slots: dict[Any, int],
         size: int,
         fraction_type: str | None = None,
         patch: tuple[dict[Any, int], Array, Array] | None = None,
     ) -> None:
         self.backend, self._values, self._slots, self.size = backend, values, slots, size
+        #: The parameters come first in each row. Any later columns are the model's own business.
+        self.width = width
         self.fraction_type, self._patch = fraction_type, patch
 
     @classmethod
-    def of_prior(cls, prior: Any, backend: Backend) -> "GroupTable":
-        return cls(backend, backend.asarray([prior]), {}, 1)
+    def of_prior(
+        cls, prior: list[float], hidden: Sequence[float], backend: Backend
+    ) -> "GroupTable":
+        return cls(backend, backend.asarray([[*prior, *hidden]]), len(prior), {}, 1)
 
     @classmethod
     def restore(cls, saved: dict[str, Any], backend: Backend) -> "GroupTable":
         values = backend.xp.asarray(backend.asarray(saved["values"]), copy=True)
         keys = saved["keys"] if isinstance(saved["keys"], list) else saved["keys"].tolist()
         slots = dict(zip(keys, range(1, values.shape[0]), strict=True))
-        return cls(backend, values, slots, values.shape[0], saved["fraction_type"])
+        return cls(backend, values, saved["width"], slots, values.shape[0], saved["fraction_type"])
 
     def export(self) -> dict[str, Any]:
         values = self.backend.xp.asarray(self.values, copy=True)
         keys: Any = self.keys()
         with suppress(OverflowError):  # An array is smaller and quicker, where it is exact.
             keys = np.array(keys, np.int64) if set(map(type, keys)) == {int} else keys
-        return {"keys": keys, "values": values, "fraction_type": self.fraction_type}
+        return {
+            "keys": keys,
+            "values": values,
+            "width": self.width,
+            "fraction_type": self.fraction_type,
+        }
 
     def settled(self) -> "GroupTable":
         if self._patch is not None:
@@ -66,10 +77,12 @@ class GroupTable:
         """The prior's row, then each group's in the order of ``keys``."""
         return self.settled()._values[: self.size, :]
 
-    @property
-    def strength(self) -> Array:
-        """The total of the prior's parameters."""
-        return self.backend.xp.sum(self._values[_PRIOR, :])
+    def snapshot(self) -> Array:
+        """A copy of ``values`` that leaves the storage as it is, in case this table is dropped."""
+        values = self.backend.xp.asarray(self._values[: self.size, :], copy=True)
+        if self._patch is not None:
+            self.backend.write(values, *self._patch[1:])
+        return values
 
     def keys(self) -> list[Any]:
         return list(self.settled()._slots)
@@ -79,6 +92,10 @@ class GroupTable:
 
     def lookup(self, keys: Keys) -> Array:
         """A copy of each distinct key's parameters, or of the prior's."""
+        rows = self.rows(keys)
+        return rows if rows.shape[1] == self.width else rows[:, : self.width]
+
+    def rows(self, keys: Keys) -> Array:
         return self.backend.take(self._values, self.backend.indices(self._find(keys)))
 
     def known(self, keys: Keys) -> tuple[Keys, Any]:
@@ -113,9 +130,15 @@ class GroupTable:
             values = backend.xp.concat([self.values, room])
         fraction_type = self.fraction_type or keys.fraction_type
         patch = new_slots, backend.indices(slots), rows
-        return GroupTable(backend, values, self._slots, size, fraction_type, patch)
+        return GroupTable(backend, values, self.width, self._slots, size, fraction_type, patch)
 
-    def with_all(self, rows: Array) -> "GroupTable":
-        """Set the parameters of every group, in the order of ``keys``."""
-        values = self.backend.xp.concat([self.values[:1, :], rows])
-        return GroupTable(self.backend, values, self._slots, self.size, self.fraction_type)
+    def with_values(self, values: Array) -> "GroupTable":
+        """Set the prior's row and every group's."""
+        patch = self._patch and (
+            self._patch[0],
+            self.backend.indices([_PRIOR]),
+            values[:1, :] * 1.0,
+        )
+        return GroupTable(
+            self.backend, values, self.width, self._slots, self.size, self.fraction_type, patch
+        )

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array, issparse
+from scipy.sparse import block_diag, csc_array, issparse
 
 from arraybandits.backend.precision import Prior
 from arraybandits.backend.protocols import Backend
@@ -24,11 +24,26 @@ def gaussian_prior(
     return Prior(n_features, mean, precision)
 
 
+def with_intercept(prior: Prior, precision: float) -> Prior:
+    """The prior with one more feature, independent of the others."""
+    mean, given = np.append(prior.mean, 0.0) if prior.mean.ndim else prior.mean, prior.precision
+    if given.ndim == 1:
+        given = np.append(given, precision)
+    elif given.ndim == 2:
+        blocks = block_diag([csc_array(given), csc_array([[precision]])], "csc")
+        given = blocks if issparse(given) else blocks.toarray()
+    return Prior(prior.n_features + 1, mean, given, precision)
+
+
+def diagonal_prior(n_features: int, mean: Any, alpha: Any) -> Prior:
+    if np.ndim(on_host(alpha)) > 1:
+        raise ValueError("alpha must be a number, or one for each feature")
+    return gaussian_prior(n_features, mean, alpha, "prior_mean", "alpha")
+
+
 def same_prior(first: Prior, second: Prior) -> bool:
-    return all(
-        np.shape(a) == np.shape(b) and not np.sum(a != b)
-        for a, b in zip(first, second, strict=True)
-    )
+    pairs: Any = zip(first, second, strict=True)
+    return all(np.shape(a) == np.shape(b) and not np.sum(a != b) for a, b in pairs)
 
 
 def check_prior_range(prior: Prior, backend: Backend) -> None:

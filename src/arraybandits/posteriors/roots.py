@@ -1,6 +1,9 @@
 """How accurate a Cholesky factor is, and a better way to one when it is not."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
 
 from arraybandits.backend.precision import Term
 from arraybandits.backend.protocols import Array, Backend
@@ -16,9 +19,11 @@ def is_accurate(pivot: float, backend: Backend) -> bool:
     return bool(pivot > backend.eps**0.625)
 
 
-def are_rows(terms: Sequence[Term], top_up: float) -> bool:
+def are_rows(terms: Sequence[Term], top_up: Any) -> bool:
     """Whether nothing is subtracted, so that a sum is the Gram matrix of some rows."""
-    return top_up >= 0 and not any(isinstance(weight, float) and weight < 0 for _, weight in terms)
+    return bool(np.all(top_up >= 0)) and not any(
+        isinstance(weight, float) and weight < 0 for _, weight in terms
+    )
 
 
 def weighted_blocks(rows: Array, weights: Array | float) -> Iterator[Array]:

@@ -23,7 +23,16 @@ from arraybandits.estimators.gamma import GammaRegressor
 from arraybandits.estimators.glm import BayesianGLM
 from arraybandits.estimators.normal import NormalRegressor
 from arraybandits.estimators.normal_inverse_gamma import NormalInverseGammaRegressor
+from arraybandits.estimators.tuned_glm import EmpiricalBayesGLM
+from arraybandits.estimators.tuned_groups import (
+    EmpiricalBayesDirichletClassifier,
+    EmpiricalBayesGammaRegressor,
+)
+from arraybandits.estimators.tuned_normal import EmpiricalBayesNormalRegressor
+from arraybandits.inference.directional import FeatureWiseForgetting, SiftForgetting
+from arraybandits.inference.forgetting import ExponentialForgetting, StabilizedForgetting
 from arraybandits.inference.laplace import LaplaceApproximator
+from arraybandits.inference.rvga import RVGAApproximator
 from arraybandits.inputs.arrays import host_numbers, on_host
 from arraybandits.inputs.parameters import dtype_name
 from arraybandits.policies.epsilon_greedy import EpsilonGreedy
@@ -38,6 +47,9 @@ _CLASSES: dict[str, type] = {
     for kind in (
         *(NormalRegressor, NormalInverseGammaRegressor, BayesianGLM),
         *(DirichletClassifier, GammaRegressor, LaplaceApproximator),
+        *(EmpiricalBayesNormalRegressor, EmpiricalBayesGLM, RVGAApproximator),
+        *(EmpiricalBayesDirichletClassifier, EmpiricalBayesGammaRegressor),
+        *(ExponentialForgetting, StabilizedForgetting, FeatureWiseForgetting, SiftForgetting),
         *(Arm, Agent, ContextualAgent, LipschitzContextualAgent),
         *(ArmColumnFeaturizer, FunctionArmFeaturizer, AgentPipeline, LearnerPipeline),
         *(ThompsonSampling, UpperConfidenceBound, EpsilonGreedy, EXP3A),

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import csr_array, diags_array, issparse
 
 from arraybandits.backend.precision import Precision, Prior, Rows
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.backend.registry import get_solver
 from arraybandits.errors import not_positive_definite
 from arraybandits.inputs.arrays import as_csr, as_floats
+from arraybandits.posteriors.dense import DENSE
 from arraybandits.posteriors.sparse.coordinates import Coordinates
 from arraybandits.posteriors.sparse.precision import DenseRoot, Head, Setting, SparsePrecision
 from arraybandits.posteriors.sparse.rows import SparseRows, as_narrow_csr, from_csr_parts
@@ -24,9 +25,21 @@ class SparseLayout:
     def read(self, X: Any, backend: Backend) -> Any:
         return as_floats(X, backend, "X") if backend.tracks_gradient(X) else as_csr(X, backend)
 
+    def with_ones(self, design: Any, backend: Backend) -> Any:
+        if not issparse(design):
+            return DENSE.with_ones(design, backend)
+        (n_rows, width), ends = design.shape, design.indptr[1:]
+        columns = np.insert(design.indices.astype(np.int64), ends, width)
+        parts = (
+            np.insert(design.data[: design.nnz], ends, 1.0),
+            columns,
+            design.indptr + np.arange(n_rows + 1),
+        )
+        return csr_array(parts, shape=(n_rows, width + 1))
+
     def start(self, prior: Prior, backend: Backend) -> Precision:
         setting, features = self._setting(prior, backend)
-        diagonal = np.broadcast_to(setting.prior_diagonal, prior.n_features)[features]
+        diagonal = setting.diagonal_prior.diagonal(features)
         matrix = setting.prior_coupling + diags_array(diagonal, format="csr")
         return self._factored(setting, 1.0, features, matrix)
 
@@ -34,9 +47,10 @@ class SparseLayout:
         self, given: Prior, prior: Prior, share: float, backend: Backend
     ) -> tuple[Precision, Array]:
         setting, features = self._setting(prior, backend)
-        matrix, mean = csr_array(given.precision), np.broadcast_to(given.mean, prior.n_features)
-        untouched = np.isclose(matrix.diagonal(), share * setting.prior_diagonal, 1e-12, 0.0)
-        untouched &= (mean == prior.mean) & (np.diff(matrix.indptr) == 1)
+        everything = np.arange(prior.n_features)
+        matrix, mean = csr_array(given.precision), given.means(everything)
+        untouched = np.isclose(matrix.diagonal(), share * prior.diagonal(everything), 1e-12, 0.0)
+        untouched &= (mean == prior.means(everything)) & (np.diff(matrix.indptr) == 1)
         features = Coordinates(features).admit(np.flatnonzero(~untouched))[0].features
         precision = self._factored(setting, share, features, matrix[features][:, features])
         return precision, backend.asarray(mean[features])
@@ -59,7 +73,9 @@ class SparseLayout:
             coupling = csr_array(prior.precision) - diags_array(diagonal, format="csr")
             features = np.flatnonzero(np.diff(coupling.indptr))
             coupling = coupling[features][:, features]
-        return Setting(backend, self, self._solve, prior, diagonal, coupling), features
+        return Setting(
+            backend, self, self._solve, prior, prior._replace(precision=diagonal), coupling
+        ), features
 
     def _factored(self, setting: Setting, share: float, features: Any, matrix: Any) -> Precision:
         backend = setting.backend

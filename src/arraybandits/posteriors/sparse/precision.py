@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array, diags_array, issparse
+from scipy.sparse import csc_array, csr_array, diags_array, issparse
 
 from arraybandits.backend.precision import (
     Layout,
@@ -31,8 +31,8 @@ class Setting(NamedTuple):
     layout: Layout
     solve: Solver
     prior: Prior
-    #: The prior's diagonal over all features, and the rest of it over the first coordinates.
-    prior_diagonal: Any
+    #: The prior with only its diagonal, and the rest of it over the first coordinates.
+    diagonal_prior: Prior
     prior_coupling: Any
 
 
@@ -45,6 +45,22 @@ class DenseRoot:
         self.lower, factor = lower, backend.factor(lower)
         self.whiten, self.unwhiten = factor.whiten, factor.unwhiten
         self.pivots = backend.to_numpy(backend.diagonal(lower)) ** 2
+
+
+class _StretchedRoot:
+    """D L, for a block that is about to be summed or saved."""
+
+    def __init__(self, inner: "SparsePrecision", factors: Array, factor: Any) -> None:
+        self._inner, self._factors, self.name = inner, factors, factor and factor.name
+        to_numpy = inner.backend.to_numpy
+        pivots = np.concatenate([factor.pivots if factor else [], to_numpy(inner._tail)])
+        self.pivots = pivots * to_numpy(factors) ** 2
+
+    def whiten(self, rows: Array) -> Array:
+        return self._inner.whiten(rows / self._factors)
+
+    def unwhiten(self, rows: Array) -> Array:
+        return self._inner.unwhiten(rows) / self._factors
 
 
 class Head:
@@ -61,7 +77,7 @@ class Head:
 
 class SparsePrecision:
     is_canonical = False
-    is_wide = False
+    is_wide = is_shiftable = False
 
     def __init__(
         self, setting: Setting, share: float, coordinates: Coordinates, head: Head
@@ -69,7 +85,7 @@ class SparsePrecision:
         self.backend, self.layout, self.prior = setting.backend, setting.layout, setting.prior
         self._setting, self._coordinates, self._head = setting, coordinates, head
         self.share, self.size, self.pivot = share, len(coordinates), head.pivot
-        self._tail = self.backend.asarray(share * self._prior_diagonal(head.size))
+        self._tail = self.backend.asarray(share * self.prior_diagonal(head.size))
         self._deviations = self._tail**-0.5
         # A fold costs in proportion to the entries, and a waiting row to the coordinates.
         self.row_budget = max(48, int(math.sqrt(200 * head.matrix.nnz / max(head.size, 1))))
@@ -111,20 +127,38 @@ class SparsePrecision:
         return self.backend.take(vectors, self.backend.indices(self._coordinates.features), axis=-1)
 
     def prior_mean(self, start: int) -> Array:
-        return self.backend.asarray(self._by_coordinate(self.prior.mean, start))
+        return self.backend.asarray(self.prior.means(self._coordinates.features[start:]))
 
-    def _prior_diagonal(self, start: int) -> Any:
-        return self._by_coordinate(self._setting.prior_diagonal, start)
+    def prior_diagonal(self, start: int = 0) -> Any:
+        return self._setting.diagonal_prior.diagonal(self._coordinates.features[start:])
 
-    def _by_coordinate(self, by_feature: Any, start: int) -> Any:
-        return np.broadcast_to(by_feature, self.prior.n_features)[
-            self._coordinates.features[start:]
-        ]
+    def with_prior(self, prior: Prior, share: float) -> Precision:
+        setting = self._setting._replace(prior=prior, diagonal_prior=prior)
+        return SparsePrecision(setting, share, self._coordinates, self._head)
 
     # Rows
 
     def entries(self, rows: Rows) -> Array:
         return self.backend.asarray(rows.host.data) if isinstance(rows, SparseRows) else rows
+
+    def dense(self, rows: Rows) -> Array:
+        return rows.dense() if isinstance(rows, SparseRows) else rows
+
+    def as_rows(self, dense: Array) -> Rows:
+        host = csr_array(self.backend.to_numpy(dense), dtype=np.float64)
+        return SparseRows(
+            as_narrow_csr(host.data, host.indices, host.indptr, self.size), self.backend
+        )
+
+    def scale_columns(self, rows: Rows, factors: Array) -> Rows:
+        host = rows.host
+        data = host.data * self.backend.to_numpy(factors)[host.indices]
+        return SparseRows(as_narrow_csr(data, host.indices, host.indptr, self.size), self.backend)
+
+    def occurrences(self, rows: Rows) -> Any:
+        host = rows.host.copy()
+        host.sum_duplicates()
+        return np.bincount(host.indices[host.data != 0], minlength=self.size)
 
     def extent(self, rows: Rows) -> Array:
         extent = np.zeros(self.size)
@@ -148,8 +182,9 @@ class SparsePrecision:
     # Algebra
 
     def whiten(self, rows: Rows) -> Array:
-        dense = rows.dense() if isinstance(rows, SparseRows) else rows
-        return self._blockwise(dense, lambda x: self._head.factor.whiten(x), self._deviations)
+        return self._blockwise(
+            self.dense(rows), lambda x: self._head.factor.whiten(x), self._deviations
+        )
 
     def unwhiten(self, rows: Array) -> Array:
         return self._blockwise(rows, lambda x: self._head.factor.unwhiten(x), self._deviations)
@@ -173,7 +208,7 @@ class SparsePrecision:
 
     def log_det(self) -> float:
         head = 0.0 if self._head.factor is None else np.log(self._head.factor.pivots).sum()
-        return float(head + np.log(self.share * self._prior_diagonal(self._head.size)).sum())
+        return float(head + np.log(self.share * self.prior_diagonal(self._head.size)).sum())
 
     # Folding
 
@@ -184,7 +219,7 @@ class SparsePrecision:
         return self.backend.sparse(csc_array((total.data, places), shape=total.shape))
 
     def plus(
-        self, terms: Sequence[Term], scale: float, top_up: float = 0.0, gram: Any = None
+        self, terms: Sequence[Term], scale: float, top_up: Any = 0.0, gram: Any = None
     ) -> Precision:
         backend, matrix = self.backend, self._sum(terms, scale, top_up)
         if gram is not None:
@@ -194,26 +229,42 @@ class SparsePrecision:
             head = self._rescued(
                 head, terms, scale, top_up, gram is None and are_rows(terms, top_up)
             )
-        return SparsePrecision(self._setting, scale * self.share + top_up, self._coordinates, head)
+        share = scale * self.share + (0.0 if np.ndim(top_up) else top_up)
+        return SparsePrecision(self._setting, share, self._coordinates, head)
+
+    def stretched(self, factors: Array) -> Precision:
+        backend, factor = self.backend, self._head.factor
+        scaling = diags_array(backend.to_numpy(factors).astype(np.float64), format="csr")
+        matrix = scaling @ self._sum([], 1.0, 0.0) @ scaling
+        if isinstance(factor, DenseRoot):
+            factor = DenseRoot(self._root().T * factors[:, None], backend)
+        elif self.size:
+            factor = _StretchedRoot(self, factors, factor)
+        return SparsePrecision(
+            self._setting, self.share, self._coordinates, Head(matrix, factor, backend)
+        )
+
+    def shiftable(self) -> Precision:
+        return self
 
     def gram(self, rows: Rows, weights: Array | float) -> Any:
         weighted = rows * (weights if isinstance(weights, float) else weights[:, None])
         left, right = (widened(part.host, rows.shape[0], self.size) for part in (rows, weighted))
         return left.T.tocsr() @ right
 
-    def _sum(self, terms: Sequence[Term], scale: float, top_up: float) -> Any:
+    def _sum(self, terms: Sequence[Term], scale: float, top_up: Any) -> Any:
         size = self.size
-        diagonal = top_up * self._prior_diagonal(0)
-        diagonal[self._head.size :] += scale * self.share * self._prior_diagonal(self._head.size)
+        diagonal = top_up * self.prior_diagonal(0)
+        diagonal[self._head.size :] += scale * self.share * self.prior_diagonal(self._head.size)
         added = diags_array(diagonal, format="csr")
-        if top_up:
+        if not np.ndim(top_up) and top_up:
             added += top_up * widened(self._setting.prior_coupling, size, size)
         for rows, weights in terms:
             added += self.gram(rows, weights)
         return widened(self._head.matrix, size, size) * scale + added
 
     def _rescued(
-        self, head: Head, terms: Sequence[Term], scale: float, top_up: float, by_rows: bool
+        self, head: Head, terms: Sequence[Term], scale: float, top_up: Any, by_rows: bool
     ) -> Head:
         """There is no sparse QR at hand, so factor a small block densely, or make do."""
         backend, diagonal = self.backend, head.matrix.diagonal()
@@ -235,12 +286,14 @@ class SparsePrecision:
             return self._blockwise(identity, lambda x: x @ factor.lower, self._tail**0.5).T
         return self.whiten(self.times(identity)).T
 
-    def _dense_blocks(self, terms: Sequence[Term], top_up: float) -> Iterator[Array]:
+    def _dense_blocks(self, terms: Sequence[Term], top_up: Any) -> Iterator[Array]:
         backend, size = self.backend, self.size
         for rows, weights in terms:
             for block in weighted_blocks(rows, weights):
                 yield backend.asarray(widened(block.host, block.shape[0], size).toarray())
-        if top_up:
+        if np.ndim(top_up):
+            yield backend.eye(size) * backend.asarray(top_up * self.prior_diagonal()) ** 0.5
+        elif top_up:
             yield backend.cholesky(backend.asarray(self._sum([], 0.0, top_up).toarray())).T
 
     def export(self, rows: Rows | None) -> dict[str, Any]:

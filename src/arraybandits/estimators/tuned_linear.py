@@ -1,0 +1,89 @@
+"""What the linear models that tune their own priors share."""
+
+from abc import abstractmethod
+from typing import Any
+
+from arraybandits.backend.protocols import Backend
+from arraybandits.estimators.base import State
+from arraybandits.estimators.linear import LinearModel
+from arraybandits.inference.batch import Batch
+from arraybandits.inference.evidence import Tally, tuned
+from arraybandits.inputs import parameters
+from arraybandits.inputs.targets import value_range
+from arraybandits.posteriors.gaussian import Gaussian
+
+# The rounds of an online tuning. The next one carries on from it.
+_ONLINE_ROUNDS = 2
+
+
+class TunedLinearModel(LinearModel):
+    """Its ``extra`` is the plain model's, followed by a ``Tally``."""
+
+    alpha: Any
+    hyperprior_strength: float
+    n_eb_iter: int
+    eb_tol: float
+
+    _tunes_noise: bool
+    _needs_uniform_forgetting = True
+
+    @property
+    def alpha_(self) -> Any:
+        """The tuned prior precision, less any decay since it was tuned."""
+        gaussian: Gaussian = self._fitted().posterior
+        precision = gaussian.base.prior.precision * gaussian.prior_share
+        return precision[: self.n_features_] if precision.ndim else float(precision)
+
+    @abstractmethod
+    def _tuned_after_fit(self, state: State, *data: Any) -> State: ...
+
+    def _learn(self, state: State | None, backend: Backend, *data: Any) -> State:
+        learned = super()._learn(state, backend, *data)
+        if state is None:
+            return self._tuned_after_fit(learned, *data)
+        # As often as the precision is folded anyway; and before that, whenever the rows double.
+        tally = Tally(*learned.extra[1:])
+        due = min(tally.n_tuned, state.posterior.base.row_budget)
+        return (
+            self._tuned(learned, _ONLINE_ROUNDS) if tally.n_rows - tally.n_tuned >= due else learned
+        )
+
+    def _tuned(self, state: State, n_iter: int) -> State:
+        strength = parameters.non_negative(self.hyperprior_strength, "hyperprior_strength")
+        tol = max(parameters.non_negative(self.eb_tol, "eb_tol"), 1e3 * state.backend.eps)
+        n_iter, tally = (
+            min(n_iter, parameters.count(self.n_eb_iter, "n_eb_iter")),
+            Tally(*state.extra[1:]),
+        )
+        if tally.low == tally.high or not state.posterior.base.size:
+            return state  # Constant targets would call for infinite precisions.
+        gaussian, tally = tuned(state.posterior, tally, self._tunes_noise, strength, n_iter, tol)
+        return state._replace(posterior=gaussian, extra=(state.extra[0], *tally))
+
+    @staticmethod
+    def _tallied(extra: Any, batch: Batch, backend: Backend, misfit: float, weight: float) -> Any:
+        tally = Tally(*extra[1:])
+        low, high = tally.low, tally.high
+        if not low < high:
+            lowest, highest = value_range(batch.targets, backend, "y")
+            low, high = min(low, lowest), max(high, highest)
+        rows = tally.n_rows + batch.rows.shape[0]
+        return (
+            extra[0],
+            tally.misfit + misfit,
+            tally.weight + weight,
+            *tally[2:5],
+            rows,
+            tally.n_tuned,
+            low,
+            high,
+        )
+
+    def _decay_extra(self, extra: Any, factor: float) -> Any:
+        return extra[0], *Tally(*extra[1:]).decayed(factor)
+
+    def _can_pool(self) -> bool:
+        return False
+
+    def _merge(self, *args: Any) -> Any:
+        raise ValueError(f"cannot merge {type(self).__name__}s, as each has tuned its own prior")
