@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array, vstack
 
 import arraybandits
+from adaptive import ADAPTIVE
 from dense import MODELS
 from harness import Case, Side, cycling, duration, peak_bytes, report, seconds_per_call
 from hashed import COLUMNS, hashed_rows
@@ -39,11 +40,12 @@ def stepper(estimator, X, y, learned, batch, convert):
 
 def steps(model, kind, learned, batch=1):
     X, y = hashed_rows(kind, learned + 4096)
-    ours = MODELS[model](arraybandits, sparse=True)
+    make = MODELS[model] if model in MODELS else ADAPTIVE[model][1]
+    ours = make(arraybandits, sparse=True)
     step = stepper(ours, X, y, learned, batch, lambda rows: rows)
     fold = ours._state.posterior.base.row_budget // batch + 1
     # The peer takes CSC, and its conversion is not timed.
-    theirs = MODELS[model](bayesianbandits, sparse=True)
+    theirs = make(bayesianbandits, sparse=True)
     return Side(step, fold), Side(
         stepper(theirs, X[: learned + 20 * batch], y, learned, batch, csc_array)
     )
@@ -105,6 +107,12 @@ def cases():
             ("Logit, converged fit", partial(fits, kind, n_rows), 1.5),
         ):
             yield Case(f"{label}, {name}", build, target if stated else None, small=n_rows == 1000)
+    for name, (kind, _, target) in ADAPTIVE.items():
+        if kind in ("Normal", "Logit") and name != "Sift":  # The peer has no sparse Sift.
+            # The peer's sparse R-VGA and empirical Bayes take minutes to fit more rows.
+            n_rows = 5000 if name.startswith(("R-VGA", "Empirical")) else 50_000
+            build = partial(steps, name, "one-hot", n_rows)
+            yield Case(f"{name}, one-row step, {n_rows:,} one-hot rows", build, target)
     yield Case("Shared logit agent, 256 rows over 30 arms", shared_sparse, 10)
 
 

@@ -291,3 +291,30 @@ def test_an_agent_without_context_finds_the_best_arm(on, rng, kind, policy):
         agent.update(on(rng.random(5) < chance))
     assert on.owns(agent.pull_indices())
     assert on.host(agent.action_probabilities())[0, 1] > 0.8
+
+
+def test_a_refused_choice_cancels_the_one_before(on):
+    agent, (X, y) = team(on), map(on, rows(1))
+    for refused in (lambda: agent.pull(X, available=[]), lambda: agent.select_for_update("z")):
+        agent.pull(X)
+        with pytest.raises(ValueError, match="no arm"):
+            refused()
+        with pytest.raises(ValueError, match="last pull failed"):
+            agent.update(X, y)
+
+
+def test_a_first_fit_must_suit_the_other_arms(on):
+    agent = team(on)
+    agent.update(on([[1, 2]]), on([1]), arms=["a"])
+    with pytest.raises(ValueError, match="3 features"):
+        agent.update(on([[1, 2, 3]]), on([1]), arms=["b"])
+    assert len(agent.pull(on([[1, 2]]))) == 1
+
+
+def test_an_arm_that_overrides_what_agents_never_call_is_refused():
+    class Logging(ab.Arm):
+        def update(self, X, y, sample_weight=None):
+            print(y)
+
+    with pytest.raises(ValueError, match="do not call Logging's own"):
+        ab.Agent([Logging(0, learner=Counter())], ab.ThompsonSampling())

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import arraybandits as ab
-from zoo import belief, every_model, linear_models, make, rows, trained
+from zoo import GROUPED, belief, every_model, linear_models, make, rows, trained
 
 pytestmark = pytest.mark.only("torch")
 reads = pytest.mark.parametrize("method", ["predict", "sample", "sample_marginal"])
@@ -61,7 +61,7 @@ def test_modes_change_nothing(on, kind, mode, dtype):
         model.predict(X), model.sample(X), model.sample_marginal(X)
         agent = ab.ContextualAgent([ab.Arm(0, learner=model)], ab.ThompsonSampling())
         agent.pull(X)
-    if kind not in ("dirichlet", "gamma"):
+    if kind not in GROUPED:
         for read in (model.predict, model.sample_marginal):
             read(X.clone().requires_grad_()).sum().backward()
     agent.update(X, y)

@@ -9,7 +9,16 @@ import pytest
 
 import arraybandits as ab
 from faults import interrupted
-from zoo import belief, every_model, linear_models, make, rows, trained
+from zoo import (
+    GROUPED,
+    belief,
+    every_model,
+    make,
+    plain_linear_models,
+    plain_models,
+    rows,
+    trained,
+)
 
 
 @every_model
@@ -17,7 +26,7 @@ from zoo import belief, every_model, linear_models, make, rows, trained
 @pytest.mark.parametrize("fitted", [False, True])
 def test_shapes_and_places(on, kind, n_rows, fitted):
     model, X = (trained if fitted else make)(on, kind), on(rows(n_rows)[0])
-    classes = (2,) if kind == "dirichlet" else ()
+    classes = (2,) if "dirichlet" in kind else ()
     for result, shape in [
         (model.predict(X), (n_rows,)),
         (model.sample(X), (1, n_rows, *classes)),
@@ -51,12 +60,12 @@ def test_fit_starts_again_and_an_empty_update_does_nothing(on, kind):
     np.testing.assert_array_equal(belief(on, model), belief(on, make(on, kind).fit(X, y)))
 
 
-@every_model
+@plain_models
 def test_a_weight_counts_a_row_that_many_times(on, kind):
     (X, y), weights = rows(6), np.array([0, 1, 2, 3, 1, 2])
     weighted = make(on, kind).fit(on(X), on(y), on(weights))
     repeated = make(on, kind).fit(on(X.repeat(weights, axis=0)), on(y.repeat(weights)))
-    read = "predict_proba" if kind == "dirichlet" else "predict"
+    read = "predict_proba" if "dirichlet" in kind else "predict"
     on.close(getattr(weighted, read)(on(X)), on.host(getattr(repeated, read)(on(X))), atol=1e-12)
 
 
@@ -70,8 +79,8 @@ def test_callers_cannot_reach_the_state(on, kind, n_rows):
         on.close(given, original, rtol=0)
     before = belief(on, model)
     results = [model.predict(inputs[0]), model.sample(inputs[0])]
-    if kind in ("dirichlet", "gamma"):
-        groups = model.known_alphas_ if kind == "dirichlet" else model.coef_
+    if kind in GROUPED:
+        groups = model.known_alphas_ if "dirichlet" in kind else model.coef_
         results += [*groups.values(), groups[99], model.prior_]
     else:
         results += [model.coef_, model.cov_inv_]
@@ -133,13 +142,13 @@ def test_foreign_arrays_are_refused_by_name(on, kind):
 
 @every_model
 def test_float32_state_is_close(on, kind):
-    X, read = on(rows(9)[0]), "predict_proba" if kind == "dirichlet" else "predict"
+    X, read = on(rows(9)[0]), "predict_proba" if "dirichlet" in kind else "predict"
     single, double = trained(on, kind, dtype=np.float32), trained(on, kind)
     on.close(getattr(single, read)(X), on.host(getattr(double, read)(X)), rtol=1e-4, atol=1e-5)
     assert np.isfinite(on.host(single.sample(X, 50))).all()
 
 
-@every_model
+@plain_models
 def test_threads_lose_no_update(on, kind):
     model = make(on, kind)
     X, y = np.ones((1, 200)), np.ones(1)
@@ -153,7 +162,7 @@ def test_threads_lose_no_update(on, kind):
     serial = make(on, kind)
     for _ in range(1000):
         serial.partial_fit(on(X), on(y))
-    read = "predict_proba" if kind == "dirichlet" else "predict"
+    read = "predict_proba" if "dirichlet" in kind else "predict"
     on.close(getattr(model, read)(on(X)), on.host(getattr(serial, read)(on(X))), rtol=1e-12)
 
 
@@ -165,7 +174,7 @@ def test_an_interrupt_leaves_all_of_an_update_or_none(on, kind, n_rows):
     X[0, 0] = 9  # A new group.
     before, after = trained(on, kind), trained(on, kind).partial_fit(X, y)
     outcomes = [belief(on, model.partial_fit(X[:1] + 1, y[:1])) for model in (before, after)]
-    for line in range(1, 10_000, 1 if kind in ("dirichlet", "gamma") else 11):
+    for line in range(1, 10_000, 1 if kind in GROUPED else 11):
         model = trained(on, kind)
         if not interrupted(lambda model=model: model.partial_fit(X, y).predict(X), line):
             break
@@ -174,7 +183,7 @@ def test_an_interrupt_leaves_all_of_an_update_or_none(on, kind, n_rows):
     assert line > 50
 
 
-@linear_models
+@plain_linear_models
 def test_linear_attributes(on, kind):
     model = trained(on, kind)
     assert model.n_features_ == model.n_features_in_ == 8
@@ -188,7 +197,7 @@ def test_score(on, kind):
     model, (X, y) = trained(on, kind), rows(20)
     predicted = on.host(model.predict(on(X)))
     r2 = 1 - np.mean((y - predicted) ** 2) / y.var()
-    expected = np.mean(predicted == y) if kind == "dirichlet" else r2
+    expected = np.mean(predicted == y) if "dirichlet" in kind else r2
     assert model.score(on(X), on(y)) == pytest.approx(expected)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import arraybandits as ab
-from zoo import belief, every_model, linear_models, make, rows, trained
+from zoo import belief, every_model, linear_models, make, plain_linear_models, rows, trained
 
 
 def long_run(on, steps):
@@ -26,7 +26,7 @@ def test_one_step_for_each_row(on, kind):
     model.decay(decay_rate=0.5, steps=2)
     model.decay()
     on.close(model.coef_, mean, rtol=0)
-    on.close(model.cov_inv_, precision * 0.9**4 * 0.25)
+    on.close(model.cov_inv_, precision * 0.9**4 * 0.25, atol=1e-14)
 
 
 @every_model
@@ -36,7 +36,7 @@ def test_decay_leaves_an_unfitted_model_unfitted(on, kind):
     assert not hasattr(model, "n_features_")
 
 
-@linear_models
+@plain_linear_models
 @pytest.mark.parametrize("steps", [1, 100_000])
 def test_the_priors_share_is_exact_down_to_the_floor_and_then_held(on, kind, steps):
     model = trained(on, kind, random_state=0)

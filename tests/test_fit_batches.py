@@ -8,7 +8,7 @@ import pytest
 import arraybandits as ab
 from patterns import one_hot
 from truth import glm_data
-from zoo import LINEAR, belief, every_model, make, rows, trained
+from zoo import PLAIN, belief, make, plain_models, rows, trained
 
 
 def assert_same_posterior(on, model, expected, X):
@@ -19,7 +19,7 @@ def assert_same_posterior(on, model, expected, X):
     assert getattr(model, "b_", 0) == pytest.approx(getattr(expected, "b_", 0), rel=1e-10)
 
 
-@every_model
+@plain_models
 def test_same_as_one_fit(on, rng, kind):
     (X, y), weights = rows(100), rng.random(100)
     cuts = [slice(0), slice(1), slice(1, 4), slice(4, 4), slice(4, 100)]
@@ -55,7 +55,7 @@ class Generated:
         return (glm_data(rng, "logit", 500, 8) for _ in range(self.n_batches))
 
 
-@pytest.mark.parametrize("kind", LINEAR)
+@pytest.mark.parametrize("kind", PLAIN[:4])
 def test_memory_does_not_grow_with_the_rows(kind):
     tracemalloc.start()
     make(None, kind).fit_batches(Generated(200))

@@ -161,7 +161,7 @@ def test_missing_keys_are_refused(on, table):
 
 
 @pytest.mark.only("numpy", "torch")
-@grouped_models
+@pytest.mark.parametrize("kind", ["dirichlet", "gamma"])
 def test_python_work_does_not_grow_with_rows_or_groups(on, kind):
     def lines_run(n_rows):
         X, y, count = on.array(np.arange(n_rows)[:, None] // 2), on(np.arange(n_rows) % 2), 0

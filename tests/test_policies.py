@@ -3,11 +3,12 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import integrate, optimize, special, stats
 
 import arraybandits as ab
-from zoo import ALL, every_model, make, rows, trained
+from zoo import ALL, GROUPED, every_model, make, rows, trained
 
 POLICIES = [
     ab.ThompsonSampling(),
@@ -125,7 +126,11 @@ def test_ways_to_say_what_is_available(on):
         assert agent.pull(X, available=available) == ["a", 7]
     for available in ([("b", 1)], {("b", 1)}, [False, True, False], on.array([False, True, False])):
         assert agent.pull(X, available=available) == [("b", 1)] * 2
+    labelled = {7: True, "a": False}
+    for available in (labelled, pd.Series(labelled), pd.DataFrame([labelled] * 2)):
+        assert agent.pull(X, available=available) == [7, 7]
     for available, cause in [
+        ([0, 0, 1], "looks like a mask"),
         ([["a"], []], "no arm is available in row 1"),
         ([], "no arm is available"),
         (["z"], "no arm has the token 'z'"),
@@ -140,7 +145,7 @@ def test_ways_to_say_what_is_available(on):
 @pytest.mark.parametrize("wrap", [lambda model: model, lambda model: ab.LearnerPipeline([], model)])
 def test_closed_forms_agree_with_the_learners_draws(on, kind, wrap):
     arms = [ab.Arm(0, learner=wrap(trained(on, kind))), ab.Arm(1, learner=wrap(make(on, kind)))]
-    X = on(rows(3)[0] / (1 if kind in ("dirichlet", "gamma") else 4))
+    X = on(rows(3)[0] / (1 if kind in GROUPED else 4))
     means = ask(on, arms, X, lambda beliefs: beliefs.mean(1))
     quantiles = ask(on, arms, X, lambda beliefs: beliefs.quantile(0.8, 40_000))
     for index, arm in enumerate(arms):
@@ -197,11 +202,14 @@ def test_text_classes_need_a_reward_function():
         ab.Agent([arm], ab.ThompsonSampling()).pull()
 
 
-def test_exp3_weights_rewards_by_their_rarity(on):
+@pytest.mark.parametrize("delayed", [False, True])
+def test_exp3_weights_rewards_by_their_rarity(on, delayed):
     arms = [ab.Arm(i, learner=ab.GammaRegressor(i + 1, 1)) for i in range(3)]
     agent = ab.Agent(arms, ab.EXP3A(eta=0.5), 0)
     (token,) = agent.pull(available=[0, 2])
-    agent.update(on([4, 4]), on([1, 2]))
+    agent.add_arm(ab.Arm(3, learner=ab.GammaRegressor(1, 1)))
+    options = {"arms": [token] * 2, "available": [0, 2]} if delayed else {}
+    agent.update(on([4, 4]), on([1, 2]), **options)
     weight = 3 / (special.softmax([0.5, 1.5])[token // 2] + 0.25)
     on.close(arms[token].learner.coef_[1], [token + 1 + 4 * weight, 1 + weight])
 

@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse as sp
 from scipy import special
 from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction import FeatureHasher
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import arraybandits as ab
@@ -157,3 +158,42 @@ def test_an_agent_pipeline_is_its_agent_on_transformed_contexts():
     pipeline.select_for_update("a").update(X, y)
     plain.select_for_update("a").update(scaler.transform(X), y)
     np.testing.assert_array_equal(pipeline.arm("a").learner.coef_, plain.arm("a").learner.coef_)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, lambda columns: [{"x": 1}] * 3])
+def test_an_update_sees_the_rows_that_the_pull_saw(frame):
+    class Text:
+        def transform(self, rows):
+            prices = [row["price"] for row in rows] if isinstance(rows, list) else rows["price"]
+            return FeatureHasher(64, input_type="string").transform([[str(p)] for p in prices])
+
+    learner = ab.LearnerPipeline([("hash", Text())], ab.NormalRegressor())
+    agent = shared(learner, (5, 7.5, 10), ab.EpsilonGreedy(0), ab.ArmColumnFeaturizer("price"))
+    X = frame({"x": [1, 1, 1]})
+    for token, reward in ((5, 0), (7.5, 1), (10, 9)):
+        agent.update(X, [reward] * 3, arms=[token] * 3)
+    assert agent.pull(X) == [10] * 3
+
+
+@pytest.mark.parametrize("n_arms", [1, 3])
+def test_a_featurizer_may_encode_arms_by_position(on, n_arms):
+    def one_hot(X, tokens):
+        return on(np.eye(len(tokens), 4).repeat(X.shape[0], axis=0))
+
+    tokens, featurizer = "abc"[-n_arms:], ab.FunctionArmFeaturizer(one_hot)
+    agent = shared(make(on, "normal"), tokens, ab.EpsilonGreedy(0), featurizer)
+    agent.update(on([[1]]), on([5]), arms=["c"])
+    assert agent.pull(on([[1]])) == ["c"]
+
+
+@pytest.mark.only("dense")
+def test_arms_behind_one_transformer_transform_once(on):
+    calls = []
+    step = FunctionTransformer(lambda X: calls.append(X) or X)
+    arms = [
+        ab.Arm(i, learner=ab.LearnerPipeline([("step", step)], make(on, "nig"))) for i in range(9)
+    ]
+    ab.ContextualAgent(arms, ab.ThompsonSampling()).pull(on(rows(2)[0]))
+    assert len(calls) == 1
+    arms[0].learner.learning_rate = 0.5
+    assert arms[0].learner.learner.learning_rate == 0.5

@@ -4,13 +4,14 @@ import pickle
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 
 import arraybandits as ab
 from patterns import PATTERNS, from_columns, one_hot
 from truth import Ridge, assert_moments, laplace
-from zoo import belief, linear_models, make, rows
+from zoo import belief, linear_models, make, plain_linear_models, rows
 
 pytestmark = pytest.mark.only("sparse")
 patterns = pytest.mark.parametrize("pattern", PATTERNS)
@@ -108,7 +109,7 @@ def test_duplicates_are_summed_without_overflow(on, layout):
     on.close(model.cov_inv_, [[1, 0], [0, 40_001]])
 
 
-@linear_models
+@plain_linear_models
 def test_empty_rows_and_a_reused_buffer(on, kind):
     nothing, X = sp.csr_array((60, 8)), sp.csr_array(rows(2)[0])
     model = make(on, kind).to(on([0])).fit(nothing, [1] * 60).partial_fit(nothing[:1], [0])
@@ -179,3 +180,9 @@ def test_sparse_tensors(on, layout, sparse):
     on.close(model.coef_, Ridge.standard(8).update(X, y).mean)
     assert on.owns(draws := model.sample(tensor))
     assert draws.dtype == on.torch.float32
+
+
+def test_a_sparse_frame_is_never_made_dense(on, monkeypatch):
+    frame = pd.get_dummies(pd.Series(list("abca")), sparse=True)
+    monkeypatch.delattr(pd.core.generic.NDFrame, "__array__")
+    on.close(make(on, "normal").to(on([0])).fit(frame, [1, 2, 3, 5]).coef_, [2, 1, 1.5])

@@ -17,10 +17,28 @@ GROUPED = {
     "dirichlet": (ab.DirichletClassifier, {"alphas": {0: 1.0, 1: 2.0}}),
     "gamma": (ab.GammaRegressor, {"alpha": 2.0, "beta": 1.0}),
 }
+PLAIN = [*LINEAR, *GROUPED]
+LINEAR |= {
+    "intercept": (ab.NormalRegressor, {"fit_intercept": True}),
+    "rvga": (ab.BayesianGLM, {"approximator": ab.RVGAApproximator(tol=1e-11)}),
+    "tuned normal": (ab.EmpiricalBayesNormalRegressor, {}),
+    "tuned logit": (ab.EmpiricalBayesGLM, {}),
+    "exponential": (ab.NormalRegressor, {"forgetting": ab.ExponentialForgetting(0.95)}),
+    "stabilized": (ab.BayesianGLM, {"forgetting": ab.StabilizedForgetting(0.95)}),
+    "feature-wise": (ab.NormalRegressor, {"forgetting": ab.FeatureWiseForgetting(0.95)}),
+    "sift": (ab.NormalRegressor, {"forgetting": ab.SiftForgetting(0.95)}),
+}
+GROUPED |= {
+    "tuned dirichlet": (ab.EmpiricalBayesDirichletClassifier, GROUPED["dirichlet"][1]),
+    "tuned gamma": (ab.EmpiricalBayesGammaRegressor, GROUPED["gamma"][1]),
+}
 ALL = LINEAR | GROUPED
 
 every_model = pytest.mark.parametrize("kind", ALL)
 linear_models = pytest.mark.parametrize("kind", LINEAR)
+# For properties that forgetting, tuning or an intercept rightly change.
+plain_models = pytest.mark.parametrize("kind", PLAIN)
+plain_linear_models = pytest.mark.parametrize("kind", PLAIN[:4])
 grouped_models = pytest.mark.parametrize("kind", GROUPED)
 
 
@@ -38,7 +56,7 @@ def rows(n_rows, width=8, seed=0):
 def trained(on, kind, **options):
     """A model with a factored part and rows that wait beside it."""
     model = make(on, kind, **options)
-    for n_rows in (30, 1, 3):
+    for n_rows in (30, 3, 1, 1):
         model.partial_fit(*map(on or np.array, rows(n_rows)))
     return model
 

@@ -65,10 +65,10 @@ class TorchBackend(Backend):
         array = np.asarray(values, self.dtype_name)
         if not (array.flags.writeable and array.flags.forc and min(array.strides, default=0) >= 0):
             array = array.copy()
-        return torch.from_numpy(array).to(self.device)
+        return torch.from_numpy(array).to(self.device, non_blocking=True)
 
     def indices(self, values: Any) -> Array:
-        return torch.from_numpy(np.array(values, np.int64)).to(self.device)
+        return torch.from_numpy(np.array(values, np.int64)).to(self.device, non_blocking=True)
 
     def cast(self, array: Array) -> Array:
         if array.is_complex():

@@ -9,7 +9,7 @@ import numpy as np
 from arraybandits.agents.arm import Arm
 from arraybandits.agents.audit import Audit
 from arraybandits.agents.beliefs import AgentBeliefs, Scene
-from arraybandits.agents.credit import Decision, credited
+from arraybandits.agents.credit import Decision, credited, still_available
 from arraybandits.agents.learners import change_all
 from arraybandits.agents.lineup import Lineup
 from arraybandits.agents.pipelines import as_seen_by_innermost
@@ -19,7 +19,6 @@ from arraybandits.agents.views import to_backend
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.backend.registry import backend_of
 from arraybandits.inputs import parameters
-from arraybandits.inputs.arrays import on_host
 from arraybandits.inputs.columns import row_count
 from arraybandits.inputs.tables import stack_rows, take_rows
 from arraybandits.inputs.targets import as_weights
@@ -42,6 +41,8 @@ class BaseAgent(Lineup):
 
     def _rows_for(self, arms: Sequence[Arm], X: Any) -> Any:
         """What the one learner of these arms gets for these contexts, arm by arm."""
+        if len(arms) == 1:
+            return as_seen_by_innermost(arms[0].learner, X)
         return stack_rows([as_seen_by_innermost(arm.learner, X) for arm in arms])
 
     def _depth(self, X: Any) -> int:
@@ -67,6 +68,7 @@ class BaseAgent(Lineup):
     def _choose(
         self, X: Any, top_k: int | None, available: Any, may_defer: bool
     ) -> tuple[Array, Backend]:
+        self._thread.decision = None  # After a refused pull, no update may reach an earlier one.
         top_k = top_k if top_k is None else parameters.count(top_k, "top_k")
         beliefs, audit = self._beliefs(X, available, may_defer)
         backend, (n_contexts, n_arms) = beliefs.backend, beliefs.shape
@@ -143,7 +145,7 @@ class BaseAgent(Lineup):
 
     # Learning
 
-    def _update(self, X: Any, y: Any, weights: Any, tokens: Any, like: Any) -> None:
+    def _update(self, X: Any, y: Any, weights: Any, tokens: Any, like: Any, available: Any) -> None:
         with self._lock:
             roster, n_rows = self._current_roster(), row_count(X)
             decision = self._decision if tokens is None else None
@@ -158,8 +160,12 @@ class BaseAgent(Lineup):
                 return
             home = _home(roster, like)
             if hasattr(self.policy, "update_weights"):
-                weights = self._importance(X, weights, positions, decision, home)
+                if available is None and decision is not None:
+                    available = still_available(decision, self._arms, self.contextual)
+                weights = self._importance(X, weights, positions, available, home)
             learners, batches = self._by_learner(roster, X, y, weights, positions)
+            if len(roster.learners) > 1:
+                roster.check_columns(learners, X)
             change_all(
                 learners,
                 lambda i: learners[i]._proposal(
@@ -198,12 +204,9 @@ class BaseAgent(Lineup):
         return [roster.learners[number] for number in pieces], batches
 
     def _importance(
-        self, X: Any, weights: Any, positions: Any, decision: Decision | None, home: Backend
+        self, X: Any, weights: Any, positions: Any, available: Any, home: Backend
     ) -> Array:
         """The weights, times the policy's factor for each row's arm."""
-        available = decision.available if decision and decision.arms is self._arms else None
-        if available is not None:
-            available = on_host(available)[slice(None) if self.contextual else 0]
         beliefs = self._beliefs(X, available)[0]
         backend, policy = beliefs.backend, cast(Any, self.policy)
         with backend.scope():
@@ -220,6 +223,8 @@ class BaseAgent(Lineup):
         with self._lock:
             roster = self._current_roster()
             learners, first_arms = roster.learners, np.unique(roster.learner_numbers, True)[1]
+            if (cannot := next((x for x in learners if not hasattr(x, "decay")), None)) is not None:
+                raise ValueError(f"the learner {cannot!r} has no decay method")
             rows = [contexts_for(self._arms[position]) for position in first_arms]
             given = {name: value for name, value in options.items() if value != _DECAY[name]}
             change_all(

@@ -127,8 +127,9 @@ class AgentBeliefs:
     def _view(self, team: Team) -> View:
         scene, learner = self._scene, innermost(team.arms[0].learner)
         if team.bank is not None:
-            backend = scene.roster.backend_for(learner, self._X, self.backend)
-            marginals, features = team.bank.marginals(self._X, backend)
+            rows = scene.rows_for(team.arms[:1], self._X)
+            backend = scene.roster.backend_for(learner, rows, self.backend)
+            marginals, features = team.bank.marginals(rows, backend)
             scene.audit.features(features, backend)
             return BankView(backend, marginals)
         rows, shape = scene.rows_for(team.arms, self._X), (self.shape[0], len(team.arms))

@@ -53,14 +53,18 @@ class ContextualAgent(BaseAgent):
         """
         return self._action_probabilities(X, available, samples)
 
-    def update(self, X: Any, y: Any, sample_weight: Any = None, *, arms: Any = None) -> None:
+    def update(
+        self, X: Any, y: Any, sample_weight: Any = None, *, arms: Any = None, available: Any = None
+    ) -> None:
         """Learn from the outcomes y: all of them or, on an error, none.
 
         ``arms`` gives each row's token. Without it, the rows go to the arm of this thread's
         :meth:`select_for_update`, or row by row to the arms of its last pull, whichever came
         later. If that is ambiguous, this raises.
+
+        With ``arms``, ``available`` is what it was at the pull. Only ``EXP3A`` needs it.
         """
-        self._update(X, y, sample_weight, arms, X)
+        self._update(X, y, sample_weight, arms, X, available)
 
     def decay(
         self,

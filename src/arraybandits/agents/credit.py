@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from arraybandits.agents.arm import Arm
 from arraybandits.inputs.arrays import on_host
 
@@ -23,7 +25,7 @@ class Decision(NamedTuple):
 def credited(decision: Decision | None, arms: Sequence[Arm], n_rows: int) -> list[int]:
     """The position among today's ``arms`` of each row's arm."""
     if decision is None:
-        raise ValueError(f"this thread has not pulled, so the rows have no arm; {_SAY_WHICH}")
+        raise ValueError(f"this thread has not pulled, or its last pull failed; {_SAY_WHICH}")
     given = decision.positions
     positions: list[Any] = given if type(given) is list else on_host(given).tolist()
     if positions and type(positions[0]) is list:
@@ -47,3 +49,17 @@ def credited(decision: Decision | None, arms: Sequence[Arm], n_rows: int) -> lis
     except KeyError:
         gone = next(decision.arms[i] for i in positions if id(decision.arms[i]) not in now)
         raise ValueError(f"arm {gone.action_token!r} has been removed; {_SAY_WHICH}") from None
+
+
+def still_available(decision: Decision, arms: Sequence[Arm], by_row: bool) -> Any:
+    """Which of today's arms the decision could have chosen, or None if all."""
+    if decision.for_any_rows and by_row:  # A selection, which says nothing of the others.
+        return None
+    if decision.available is None and decision.arms is arms:
+        return None
+    then = {id(arm): position for position, arm in enumerate(decision.arms)}
+    mask = (
+        np.ones((1, len(then)), bool) if decision.available is None else on_host(decision.available)
+    )
+    mask = np.pad(mask, ((0, 0), (0, 1)))[:, [then.get(id(arm), -1) for arm in arms]]
+    return mask if by_row and len(mask) > 1 else mask[0]

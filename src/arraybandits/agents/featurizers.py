@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from arraybandits.backend.registry import backend_of
 from arraybandits.inputs.columns import row_count
-from arraybandits.inputs.tables import repeat_with_column
+from arraybandits.inputs.tables import take_rows, with_column
 
 
 class ArmFeaturizer(ABC):
@@ -16,7 +18,8 @@ class ArmFeaturizer(ABC):
     def transform(self, X: Any, *, action_tokens: Sequence[Any]) -> Any:
         """A row for each arm and context: all contexts for the first arm, then the next.
 
-        An arm's rows must not depend on which other arms are asked for.
+        An agent passes all its tokens. If it gains or loses arms, the rows of the others must
+        stay as they were, so encode an arm by its token and not by its position.
         """
 
 
@@ -28,14 +31,18 @@ class ArmColumnFeaturizer(ArmFeaturizer):
     Parameters
     ----------
     column_name : str
-        The new column's name in a data frame.
+        The new column's name in a data frame, or its key in rows that are dictionaries.
     """
 
     def __init__(self, column_name: str = "arm_token") -> None:
         self.column_name = column_name
 
     def transform(self, X: Any, *, action_tokens: Sequence[Any]) -> Any:
-        return repeat_with_column(X, self.column_name, action_tokens)
+        n_contexts, n_arms = row_count(X), len(action_tokens)
+        repeated = take_rows(X, np.tile(np.arange(n_contexts), n_arms))
+        return with_column(
+            repeated, self.column_name, action_tokens, np.arange(n_arms).repeat(n_contexts)
+        )
 
 
 class FunctionArmFeaturizer(ArmFeaturizer):

@@ -18,6 +18,8 @@ from arraybandits.backend.stream import Stream
 from arraybandits.backend.trees import check_header, header
 from arraybandits.inputs.arrays import on_host
 
+_NEVER_CALLED = ("sample", "sample_marginal", "update")
+
 
 class Lineup(Stateful):
     _roster: Roster | None
@@ -52,6 +54,7 @@ class Lineup(Stateful):
     def select_for_update(self, token: Any) -> Self:
         """Send this thread's updates to one arm, until its next pull or selection."""
         with self._lock:
+            self._thread.decision = None  # In case the token is unknown.
             positions = [position_of(token, self._positions)]
             self._thread.decision = Decision(self._arms, positions, for_any_rows=True)
         return self
@@ -89,6 +92,11 @@ class Lineup(Stateful):
         for position, arm in enumerate(arms):
             if not isinstance(arm, Arm):
                 raise ValueError(f"an agent's arms must be Arm objects, not {arm!r}")
+            if any(getattr(type(arm), name) is not getattr(Arm, name) for name in _NEVER_CALLED):
+                raise ValueError(
+                    f"agents do not call {type(arm).__name__}'s own sample or update; "
+                    "put that code in a reward function or a learner"
+                )
             if positions.setdefault(arm.action_token, position) != position:
                 raise ValueError(f"two arms have the token {arm.action_token!r}")
         known = set(map(id, self._arms))

@@ -3,14 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from arraybandits.agents.arm import Arm
 from arraybandits.agents.contextual import ContextualAgent
-from arraybandits.agents.featurizers import ArmFeaturizer
+from arraybandits.agents.featurizers import ArmColumnFeaturizer, ArmFeaturizer
 from arraybandits.agents.pipelines import as_seen_by_innermost, innermost
+from arraybandits.agents.roster import Roster
 from arraybandits.backend.protocols import Array
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.inputs.columns import row_count
+from arraybandits.inputs.tables import stack_rows, take_rows, with_column
 from arraybandits.policies.protocol import Policy
+from arraybandits.posteriors.draws import slices
 
 
 class LipschitzContextualAgent(ContextualAgent):
@@ -68,18 +73,41 @@ class LipschitzContextualAgent(ContextualAgent):
             arm.learner = self._learner
 
     def _rows_for(self, arms: Sequence[Arm], X: Any) -> Any:
+        return as_seen_by_innermost(self._learner, self._featurized(arms, X))
+
+    def _featurized(self, arms: Sequence[Arm], X: Any) -> Any:
         rows = self.arm_featurizer.transform(X, action_tokens=[arm.action_token for arm in arms])
         if row_count(rows) != len(arms) * row_count(X):
             raise ValueError(
                 f"the arm featurizer must return {len(arms)} × {row_count(X)} rows, one for each "
                 f"arm and context, not {row_count(rows)}"
             )
-        return as_seen_by_innermost(self._learner, rows)
+        return rows
+
+    def _by_learner(
+        self, roster: Roster, X: Any, y: Any, weights: Any, positions: Any
+    ) -> tuple[list[Any], list[tuple[Any, Any, Any]]]:
+        # The featurizer gets all the tokens, as at the pull, so that it gives the same rows.
+        featurizer, tokens, chosen = self.arm_featurizer, list(self._positions), np.array(positions)
+        if type(featurizer) is ArmColumnFeaturizer:
+            rows = with_column(X, featurizer.column_name, tokens, chosen)
+        else:
+            blocks = []
+            for part in slices(len(chosen), 2**16 // len(tokens)):
+                count, every = (
+                    part.stop - part.start,
+                    self._featurized(self._arms, take_rows(X, part)),
+                )
+                blocks.append(take_rows(every, chosen[part] * count + np.arange(count)))
+            rows = stack_rows(blocks)
+        return roster.learners, [(as_seen_by_innermost(self._learner, rows), y, weights)]
 
     def _depth(self, X: Any) -> int:
-        learner = innermost(self._learner)
-        if not isinstance(learner, LinearModel) or learner._state is None:
+        learner, n_arms = innermost(self._learner), len(self._arms)
+        if not isinstance(learner, LinearModel):
             return 64
-        # A dense row is as long as the weights; each context also gets a draw of those.
-        size: int = learner._state.posterior.base.size
-        return 4 + size // (4 * len(self._arms) if learner.sparse else 4)
+        size: int = learner._state.posterior.base.size if learner._state else 256
+        if not learner.sparse:
+            return 4 + size // 4  # Each row is as long as the weights.
+        # Each context gets a draw of all the weights, and may bring new ones.
+        return 4 + (4096 + size // 4) // n_arms

@@ -35,9 +35,11 @@ class Agent(BaseAgent):
         """The chance that :meth:`pull` chooses each arm, in shape ``(1, n_arms)``."""
         return self._action_probabilities(CONSTANT, available, samples)
 
-    def update(self, y: Any, sample_weight: Any = None, *, arms: Any = None) -> None:
+    def update(
+        self, y: Any, sample_weight: Any = None, *, arms: Any = None, available: Any = None
+    ) -> None:
         """Learn from outcomes: of the arms named, or all of the one last pulled or selected."""
-        self._update(CONSTANT * row_count(y, "y"), y, sample_weight, arms, y)
+        self._update(CONSTANT * row_count(y, "y"), y, sample_weight, arms, y, available)
 
     def decay(
         self, forgetting: Any = None, *, decay_rate: float | None = None, steps: float = 1

@@ -9,10 +9,9 @@ class _Pipeline:
     """Applies its steps to X, and passes every other attribute through."""
 
     _TAKE_CONTEXTS: tuple[str, ...]
-    _SETTABLE: tuple[str, ...]
 
     def __init__(self, steps: Sequence[tuple[str, Any]], last: Any) -> None:
-        self.steps, self._last = list(steps), last
+        self._steps, self._last = tuple(steps), last
         if len(self.named_steps) != len(self.steps):
             raise ValueError(f"step names must be unique, not {[name for name, _ in self.steps]}")
         for name, step in self.steps:
@@ -20,12 +19,16 @@ class _Pipeline:
                 raise ValueError(f"step {name!r} has no transform method")
 
     @property
+    def steps(self) -> list[tuple[str, Any]]:
+        return list(self._steps)
+
+    @property
     def named_steps(self) -> dict[str, Any]:
         return dict(self.steps)
 
     def transform(self, X: Any) -> Any:
         """X after all the steps."""
-        for _, step in self.steps:
+        for _, step in self._steps:
             X = step.transform(X)
         return X
 
@@ -53,10 +56,12 @@ class _Pipeline:
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in self._SETTABLE:
-            setattr(self._last, name, value)
-        else:
+        if name.startswith("_"):
             super().__setattr__(name, value)
+        elif hasattr(type(self), name):
+            raise AttributeError(f"{name} cannot be changed; build a new pipeline")
+        else:
+            setattr(self._last, name, value)
 
 
 class LearnerPipeline(_Pipeline):
@@ -76,7 +81,6 @@ class LearnerPipeline(_Pipeline):
         *("fit", "partial_fit", "decay", "score"),
         *("predict", "predict_proba", "sample", "sample_marginal"),
     )
-    _SETTABLE = ("random_state",)
 
     def __init__(self, steps: Sequence[tuple[str, Any]], learner: Any) -> None:
         super().__init__(steps, learner)
@@ -99,7 +103,6 @@ class AgentPipeline(_Pipeline):
     """
 
     _TAKE_CONTEXTS = ("pull", "pull_indices", "action_probabilities", "update", "decay")
-    _SETTABLE = ("rng", "policy")
 
     def __init__(self, steps: Sequence[tuple[str, Any]], final_agent: Any) -> None:
         if not getattr(final_agent, "contextual", False):
@@ -120,6 +123,12 @@ def innermost(learner: Any) -> Any:
     while type(learner) is LearnerPipeline:
         learner = learner.learner
     return learner
+
+
+def transformers(learner: Any) -> list[Any]:
+    if type(learner) is not LearnerPipeline:
+        return []
+    return [*learner.named_steps.values(), *transformers(learner.learner)]
 
 
 def as_seen_by_innermost(learner: Any, X: Any) -> Any:

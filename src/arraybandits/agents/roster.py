@@ -7,10 +7,12 @@ from itertools import chain, compress
 from operator import attrgetter, is_not
 from typing import Any
 
+import numpy as np
+
 from arraybandits.agents.arm import Arm, class_values
 from arraybandits.agents.banks import GroupBank, LinearBank
 from arraybandits.agents.learners import is_native
-from arraybandits.agents.pipelines import innermost
+from arraybandits.agents.pipelines import innermost, transformers
 from arraybandits.backend.protocols import Backend
 from arraybandits.backend.registry import get_backend, owner
 from arraybandits.estimators.base import Estimator
@@ -67,6 +69,17 @@ class Roster:
             return own
         return get_backend(caller.name, caller.device_name, own.dtype_name)
 
+    def check_columns(self, learners: Sequence[Any], X: Any) -> None:
+        """A first fit must not take other columns than the arms that see the same contexts."""
+        if all(getattr(learner, "_state", True) for learner in learners):
+            return
+        direct = [arm.learner for arm in self.arms if is_native(arm.learner)]
+        fitted = next((learner for learner in direct if learner._state), None)
+        if fitted is not None and not set(map(id, direct)).isdisjoint(map(id, learners)):
+            fitted._state.columns.check(
+                X, X.shape if hasattr(X, "shape") else np.shape(np.asarray(X, object)), fitted
+            )
+
     def _kind(self, learner: Estimator) -> Hashable:
         # A first fit changes nothing here, as long as it is where the others are.
         place = learner._bound() or self.home
@@ -76,13 +89,14 @@ class Roster:
         teams: list[Team] = []
         alike: dict[Hashable, list[int]] = defaultdict(list)
         for positions in sharing:
-            arm = self.arms[positions[0]]
-            if len(positions) == 1 and is_native(arm.learner) and arm.learner._can_stack():
-                alike[self._kind(arm.learner), arm.reward_function is None].append(positions[0])
+            learner = innermost((arm := self.arms[positions[0]]).learner)
+            if len(positions) == 1 and is_native(learner) and learner._can_stack():
+                steps = tuple(map(id, transformers(arm.learner)))
+                alike[self._kind(learner), steps, arm.reward_function is None].append(positions[0])
             else:
                 teams.append(Team(positions, self.arms))
         for positions in alike.values():
-            learners = [self.arms[position].learner for position in positions]
+            learners = [innermost(self.arms[position].learner) for position in positions]
             bank = (GroupBank if isinstance(learners[0], GroupedModel) else LinearBank)(learners)
             self._places.update({id(learner): (bank, i) for i, learner in enumerate(learners)})
             teams.append(Team(positions, self.arms, bank))

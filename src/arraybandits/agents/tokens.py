@@ -37,7 +37,7 @@ def availability(
         is_native(available, backend, "available")
         mask = xp.asarray(available, copy=True)
     else:
-        mask = xp.asarray(_host_mask(available, positions), device=backend.device)
+        mask = backend.indices(_host_mask(available, positions).astype(np.int64)) != 0
     if tuple(mask.shape) not in (shape, shape[1:]):
         raise ValueError(
             f"available must cover {shape[1]} arms, for all contexts or for each of the "
@@ -52,6 +52,8 @@ def availability(
 def _host_mask(available: Any, positions: Positions) -> Any:
     if isinstance(available, np.ndarray) and available.dtype == bool:
         return available.copy()
+    if (labelled := _by_label(available, positions)) is not None:
+        return labelled
     items = _listed(
         available.to_numpy() if hasattr(available, "columns") else available, "available"
     )
@@ -65,9 +67,31 @@ def _host_mask(available: Any, positions: Positions) -> Any:
                     f"a mask in available must cover {len(row)} arms, not {len(given)}"
                 )
             row[:] = given
+        elif len(given) == len(row) > len(set(given)) and set(given) <= {0, 1}:
+            raise ValueError(f"available has {given}, which looks like a mask; make it boolean")
         else:
             row[positions_of(given, positions, "available")] = True
     return mask if by_row else mask[0]
+
+
+def _by_label(available: Any, positions: Positions) -> Any:
+    """The mask of a mapping, series or frame of booleans that is labelled by token."""
+    if hasattr(available, "columns"):
+        labels, flags = list(available.columns), np.asarray(available)
+    elif hasattr(available, "keys"):
+        labels = list(available.keys())
+        flags = np.array([available[label] for label in labels])
+    else:
+        return None
+    if flags.dtype != bool:
+        if isinstance(available, Mapping):
+            raise ValueError("a mapping in available must give a boolean for each token")
+        return None
+    if labels == list(range(len(positions))) and not set(labels) <= set(positions):
+        return flags  # The default labels of pandas, which are positions.
+    mask = np.zeros((*flags.shape[:-1], len(positions)), dtype=bool)
+    mask[..., positions_of(labels, positions, "available")] = flags
+    return mask
 
 
 def _is_token(item: Any, positions: Positions) -> bool:

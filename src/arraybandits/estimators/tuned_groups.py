@@ -74,7 +74,7 @@ class TunedGroupedModel(GroupedModel):
         if table.size < 3:
             return state  # One group's prior would only count its data twice.
         prior, shares, statistics = _taken_apart(table)
-        prior = best_prior(self._evidence, statistics, prior, self._prior()[0], strength, *settings)
+        prior = best_prior(self._evidence, statistics, self._prior()[0], strength, *settings)
         rows = np.maximum(statistics + shares * prior, state.backend.tiny)
         values = state.backend.asarray(np.block([[prior, 1.0], [rows, shares]]))
         return state._replace(

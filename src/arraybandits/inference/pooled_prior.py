@@ -35,13 +35,15 @@ def gamma_evidence(prior: Any, statistics: Any) -> tuple[float, Any]:
 def best_prior(
     evidence: Evidence,
     statistics: Any,
-    start: Any,
     given: Any,
     strength: float,
     n_iter: int,
     tol: float,
 ) -> Any:
-    """Maximise the evidence, with a normal prior about ``given`` on each log parameter."""
+    """Maximise the evidence, with a normal prior about ``given`` on each log parameter.
+
+    The search always starts there: the evidence is flat far out, where an earlier one may end.
+    """
     centre = np.log(given)
 
     def loss(logs: Any) -> tuple[float, Any]:
@@ -51,4 +53,4 @@ def best_prior(
 
     bounds = np.column_stack([centre - 20, centre + 20])
     options = {"maxiter": n_iter, "gtol": tol, "ftol": 1e-13}
-    return np.exp(minimize(loss, np.log(start), jac=True, bounds=bounds, options=options).x)
+    return np.exp(minimize(loss, centre, jac=True, bounds=bounds, options=options).x)

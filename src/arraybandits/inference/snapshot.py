@@ -9,6 +9,7 @@ from arraybandits.backend.protocols import Backend
 from arraybandits.inference.conjugate import add_precision
 from arraybandits.inputs.parameters import positive
 from arraybandits.posteriors.correction import Correction
+from arraybandits.posteriors.draws import slices
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.layouts import layout_for
 from arraybandits.posteriors.sparse.rows import csr_parts, from_csr_parts
@@ -43,7 +44,11 @@ def restore_gaussian(saved: dict[str, Any], solver: str, backend: Backend) -> Ga
     if rows is None:
         return Gaussian(base, anchor, scale)
     # A correction belongs to one factor, and this solver's may differ from the saver's.
-    return add_precision(Gaussian(base, anchor), rows).scaled(scale)
+    # It is rebuilt without a fold, so that the same solver and seed give the same draws.
+    gaussian, n_rows = Gaussian(base, anchor), rows.shape[0]
+    for part in slices(n_rows, n_rows if gaussian.has_room_for(n_rows) else 1):
+        gaussian = add_precision(gaussian, rows[part, :])
+    return gaussian.scaled(scale)
 
 
 def _export_prior(prior: Prior) -> dict[str, Any]:

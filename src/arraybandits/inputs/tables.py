@@ -1,7 +1,7 @@
 """Row and column operations on the tables that users hold: arrays, frames, lists, sparse."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from arraybandits.inputs.columns import not_a_table
 
 
 def take_rows(table: Any, rows: Any) -> Any:
-    """Select by a slice or a NumPy array of row numbers. Sparse rows come as SciPy's CSR."""
+    """Select by a slice or a NumPy array of row numbers. Sparse rows come as CSR."""
     if table is None:
         return None
     if type(table) is np.ndarray:
@@ -23,7 +23,7 @@ def take_rows(table: Any, rows: Any) -> Any:
     if isinstance(table, list | tuple):
         return table[rows] if isinstance(rows, slice) else [table[row] for row in rows]
     if (sparse := _as_sparse(table)) is not None:
-        return sparse.tocsr()[rows]
+        return _like(table, sparse.tocsr()[rows])
     if not _is_device_array(table):
         return table[rows]
     backend = backend_of(table, "float64")
@@ -41,34 +41,38 @@ def stack_rows(tables: Sequence[Any]) -> Any:
     if isinstance(first, list | tuple):
         return [row for table in tables for row in table]
     if _as_sparse(first) is not None:
-        return scipy.sparse.vstack([_as_sparse(table) for table in tables], format="csr")
+        return _like(first, scipy.sparse.vstack(list(map(_as_sparse, tables)), format="csr"))
     return backend_of(first, "float64").xp.concat(tables)
 
 
-def repeat_with_column(table: Any, name: str, values: Sequence[Any]) -> Any:
-    """A copy of the table for each value, with that value in a new last column."""
+def with_column(table: Any, name: str, values: Sequence[Any], choices: Any) -> Any:
+    """The table with a new last column, ``values[choices]``, whose type suits all the values."""
     if isinstance(table, list | tuple):
-        return [[*row, value] for value in values for row in table]
+        return [_extended(row, name, values[i]) for row, i in zip(table, choices, strict=True)]
     if len(table.shape) != 2:
         raise not_a_table(table.shape)
-    n_rows = table.shape[0]
-    rows = take_rows(table, np.tile(np.arange(n_rows), len(values)))
-    column = exact_array(values).repeat(n_rows)
+    rows, column = table, exact_array(values)[choices]
     if hasattr(table, "columns"):
         if name in table.columns:
             raise ValueError(f"X already has a column named {name!r}")
         if hasattr(table, "iloc"):
             return rows.reset_index(drop=True).assign(**{name: column})
-        return rows.with_columns(type(table)({name: column.tolist()}))
+        return rows.with_columns(type(table)({name: list(values)}, strict=False)[choices])
     if isinstance(rows, np.ndarray):
         numbers = column.dtype.kind in "fiub" and rows.dtype.kind in "fiub"
         exact = numbers and abs(column.astype(float)).max(initial=0) < 2**53
         return np.concat([rows, column[:, None]], axis=1, dtype=None if exact else object)
     column = host_numbers(column, "a column of action tokens")[:, None]
-    if scipy.sparse.issparse(rows):
-        return scipy.sparse.hstack([rows, column], format="csr")
+    if (sparse := _as_sparse(rows)) is not None:
+        return _like(rows, scipy.sparse.hstack([sparse, column], format="csr"))
     backend = backend_of(rows, "float64")  # A narrower type could merge two tokens.
     return backend.xp.concat([backend.cast(rows), backend.asarray(column)], axis=1)
+
+
+def _extended(row: Any, name: str, value: Any) -> Any:
+    if isinstance(row, str | bytes) or not isinstance(row, Iterable):
+        raise ValueError(f"a context must be a sequence or a mapping to gain a column, not {row!r}")
+    return {**row, name: value} if isinstance(row, Mapping) else [*row, value]
 
 
 def exact_array(values: Sequence[Any]) -> Any:
@@ -89,3 +93,8 @@ def _as_sparse(table: Any) -> Any:
     if _is_device_array(table) and (backend := backend_of(table, "float64")).is_sparse(table):
         return backend.to_numpy(table)
     return None
+
+
+def _like(table: Any, matrix: Any) -> Any:
+    """A SciPy matrix, as a sparse array of the table's backend."""
+    return backend_of(table, "float64").sparse(matrix) if _is_device_array(table) else matrix

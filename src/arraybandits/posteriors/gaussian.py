@@ -216,7 +216,8 @@ class Gaussian:
 
     def without(self, rows: Rows) -> "Gaussian":
         """Subtract XᵀX from the precision, which must stay positive. The mean does not move."""
-        if rows.shape[0] > 8 and not self.base.is_wide:
+        # Only a canonical factor can be saved with rows subtracted from it.
+        if not self.base.is_canonical or (rows.shape[0] > 8 and not self.base.is_wide):
             return Gaussian(self.refactored([(rows, -1.0)]), self.mean)
         gaussian = self
         for index in range(rows.shape[0]):
