@@ -119,7 +119,7 @@ def benchmark(session, script, *arguments):
 def benchmarks(session):
     """Dense models and agents beside their peers. To measure, add: -- --all"""
     install(session, "peer", "other-peers", "torch")
-    benchmark(session, "run.py", "dense", "tensors", "agents", "saving", "adaptive")
+    benchmark(session, "run.py", "dense", "tensors", "agents", "saving", "adaptive", "answers")
     benchmark(session, "device.py", "--device=cpu")
 
 

@@ -13,7 +13,7 @@ from harness import Case, Side, report
 
 def forgetful(rule):
     return lambda library, **options: library.NormalRegressor(
-        1.0, 1.0, forgetting=getattr(library, rule)(0.999), **options
+        1.0, 1.0, forgetting=getattr(library, rule)(0.9999), **options
     )
 
 
@@ -23,7 +23,7 @@ ADAPTIVE = {
     "Exponential logit": (
         "Logit",
         lambda library, **options: library.BayesianGLM(
-            forgetting=library.ExponentialForgetting(0.999), **options
+            forgetting=library.ExponentialForgetting(0.9999), **options
         ),
         40,
     ),

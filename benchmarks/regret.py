@@ -8,7 +8,6 @@ doi:10.24432/C5WS31).
 """
 
 import argparse
-import time
 from pathlib import Path
 
 import bayesianbandits
@@ -38,6 +37,18 @@ def statlog(folder, rng):
     return ((X - X.mean()) / X.std()).to_numpy(), rewards, rewards
 
 
+class Peer:
+    """An agent of bayesianbandits, with the calls that ``simulate`` makes."""
+
+    contextual = True
+
+    def __init__(self, agent):
+        self.arms, self.pull, self._agent = agent.arms, agent.pull, agent
+
+    def update(self, X, y, arms):
+        self._agent.select_for_update(arms[0]).update(X, np.array(y))
+
+
 def play(library, problem, folder, seed):
     """Expected regret, with uniform play as 100; and the seconds taken."""
     X, rewards, expected = problem(folder, np.random.default_rng(seed))
@@ -45,16 +56,15 @@ def play(library, problem, folder, seed):
     learners = (library.NormalInverseGammaRegressor(lam=0.25, a=6, b=6) for _ in range(n_arms))
     arms = [library.Arm(token, learner=learner) for token, learner in enumerate(learners)]
     agent = library.ContextualAgent(arms, library.ThompsonSampling(), random_seed=seed)
-    choices, start = np.arange(len(X)) % n_arms, time.perf_counter()
-    for step in range(len(X)):
-        context = X[step : step + 1]
-        if step < 2 * n_arms:
-            agent.select_for_update(choices[step])
-        else:
-            (choices[step],) = agent.pull(context)
-        agent.update(context, rewards[step : step + 1, choices[step]])
-    seconds, regrets = time.perf_counter() - start, expected.max(axis=1, keepdims=True) - expected
-    return 100 * regrets[np.arange(len(X)), choices].mean() / regrets.mean(), seconds
+    agent = agent if library is arraybandits else Peer(agent)
+    regrets, opening, total = expected.max(axis=1, keepdims=True) - expected, 2 * n_arms, 0.0
+    for step, arm in enumerate(np.arange(opening) % n_arms):
+        agent.update(X[step : step + 1], [rewards[step, arm]], arms=[arm])
+        total += regrets[step, arm]
+    result = arraybandits.simulate(
+        agent, X[opening:], rewards[opening:], expected_rewards=expected[opening:]
+    )
+    return 100 * (total + result.regret.sum()) / len(X) / regrets.mean(), result.seconds[0]
 
 
 if __name__ == "__main__":

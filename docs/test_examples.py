@@ -16,8 +16,12 @@ PAGES = [p for p in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")] if BLOCK.se
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
     names = {"__name__": "__main__"}
-    for language, code in BLOCK.findall(page.read_text()):
+    text = page.read_text()
+    if earlier := re.search(r"<!-- continues (\S+) -->", text):
+        text = page.with_name(earlier[1]).read_text() + text
+    for language, code in BLOCK.findall(text):
         if language == "python":
             exec(compile(code, str(page), "exec"), names)
         else:

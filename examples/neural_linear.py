@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
-from arraybandits import Arm, ContextualAgent, NormalRegressor, ThompsonSampling
+from arraybandits import Arm, ContextualAgent, NormalRegressor, ThompsonSampling, simulate
 from arraybandits.nn import BayesianHead
 
 STEPS, DIGITS, BATCH, RETRAIN_EVERY = 5000, 10, 10, 250
@@ -45,24 +45,14 @@ class NeuralLinear(nn.Module):
                 arm.learner.fit_batches(loader, transform=self.body)
 
 
-def play(agent, features, X, labels):
-    """Return the arms pulled and their rewards."""
-    log = []
-    for contexts, truth in zip(X.split(BATCH), labels.split(BATCH), strict=True):
-        with torch.no_grad():
-            contexts = features(contexts)
-        arms = agent.pull_indices(contexts)
-        agent.update(contexts, rewards := (arms == truth).float())
-        log.append((arms, rewards))
-    return map(torch.cat, zip(*log, strict=True))
-
-
-def play_and_retrain(model, X, labels, arms, rewards):
+def play_and_retrain(model, X, table, arms, rewards):
     """Continue a run whose log so far is ``arms`` and ``rewards``."""
     for start in range(len(arms), len(X), RETRAIN_EVERY):
         part = slice(start, start + RETRAIN_EVERY)
-        new_arms, new_rewards = play(model.heads.estimator, model.body, X[part], labels[part])
-        arms, rewards = torch.cat([arms, new_arms]), torch.cat([rewards, new_rewards])
+        features = model.body(X[part]).detach()
+        result = simulate(model.heads.estimator, features, table[part], batch_size=BATCH)
+        arms = torch.cat([arms, torch.tensor(result.choices[0])])
+        rewards = torch.cat([rewards, torch.tensor(result.rewards[0]).float()])
         model.retrain(X[: len(arms)], arms, rewards)
     return arms, rewards
 
@@ -72,17 +62,18 @@ def main():
     digits = load_digits()
     order = torch.randint(len(digits.target), (STEPS,))
     X, labels = torch.tensor(digits.data / 16).float()[order], torch.tensor(digits.target)[order]
+    table = nn.functional.one_hot(labels, DIGITS)
 
     model, half = NeuralLinear(), slice(STEPS // 2)
-    log = play_and_retrain(model, X[half], labels[half], labels[:0], torch.empty(0))
+    log = play_and_retrain(model, X[half], table[half], labels[:0], torch.empty(0))
     with tempfile.TemporaryDirectory() as folder:
         torch.save({"model": model.state_dict(), "log": log}, path := Path(folder, "run.pt"))
         checkpoint = torch.load(path)
     resumed = NeuralLinear()
     resumed.load_state_dict(checkpoint["model"])
-    _, neural = play_and_retrain(resumed, X, labels, *checkpoint["log"])
+    _, neural = play_and_retrain(resumed, X, table, *checkpoint["log"])
 
-    _, linear = play(new_agent(alpha=10, beta=30), nn.Identity(), X, labels)
+    linear = simulate(new_agent(alpha=10, beta=30), X, table, batch_size=BATCH).rewards[0]
     for name, rewards in (("neural-linear", neural), ("linear", linear)):
         late = int((1 - rewards[-1000:]).sum())
         print(

@@ -1,26 +1,13 @@
 """Thompson sampling on handwritten digits: guess the digit, and learn only if you were right."""
 
 import importlib.util
-import time
 
 import numpy as np
 from sklearn.datasets import load_digits
 
-from arraybandits import Arm, ContextualAgent, NormalRegressor, ThompsonSampling
+from arraybandits import Arm, ContextualAgent, NormalRegressor, ThompsonSampling, simulate
 
 STEPS, DIGITS = 5000, 10
-
-
-def play(contexts, rewards):
-    """Return the number of wrong guesses."""
-    arms = [Arm(digit, learner=NormalRegressor(alpha=10, beta=30)) for digit in range(DIGITS)]
-    agent, regret = ContextualAgent(arms, ThompsonSampling(), random_seed=0), 0.0
-    for step in range(STEPS):
-        context = contexts[step : step + 1]
-        (guess,) = agent.pull(context)
-        agent.update(context, rewards[step : step + 1, guess])
-        regret += 1.0 - float(rewards[step, guess])
-    return regret
 
 
 def main():
@@ -33,9 +20,10 @@ def main():
 
     print(f"uniform play: regret {STEPS * (1 - 1 / DIGITS):.0f} in {STEPS} steps")
     for name, convert in libraries.items():
-        start = time.perf_counter()
-        regret = play(convert(contexts), convert(rewards))
-        speed = STEPS / (time.perf_counter() - start)
+        arms = [Arm(digit, learner=NormalRegressor(alpha=10, beta=30)) for digit in range(DIGITS)]
+        agent = ContextualAgent(arms, ThompsonSampling(), random_seed=0)
+        result = simulate(agent, convert(contexts), rewards)
+        regret, speed = result.regret.sum(), STEPS / result.seconds[0]
         print(f"{name}: regret {regret:.0f}, {speed:,.0f} steps per second")
 
 

@@ -26,6 +26,8 @@ from arraybandits.estimators.tuned_groups import (
     EmpiricalBayesGammaRegressor,
 )
 from arraybandits.estimators.tuned_normal import EmpiricalBayesNormalRegressor
+from arraybandits.evaluation.off_policy import OffPolicyValue, off_policy_value
+from arraybandits.evaluation.simulation import Simulation, simulate
 from arraybandits.inference.approximator import GaussianPosterior, PosteriorApproximator
 from arraybandits.inference.directional import FeatureWiseForgetting, SiftForgetting
 from arraybandits.inference.forgetting import ExponentialForgetting, StabilizedForgetting
@@ -75,16 +77,20 @@ __all__ = [
     "LipschitzContextualAgent",
     "NormalInverseGammaRegressor",
     "NormalRegressor",
+    "OffPolicyValue",
     "Policy",
     "PosteriorApproximator",
     "RVGAApproximator",
     "SiftForgetting",
+    "Simulation",
     "StabilizedForgetting",
     "ThompsonSampling",
     "UnknownArmError",
     "UpperConfidenceBound",
     "load",
     "merge",
+    "off_policy_value",
     "register_backend",
     "save",
+    "simulate",
 ]

@@ -123,11 +123,27 @@ class BaseAgent(Lineup):
 
         with self._lock:
             beliefs, audit = self._beliefs(X, available)
-            backend = beliefs.backend
-            with backend.scope():
-                if not beliefs.shape[0]:
-                    return backend.zeros(*beliefs.shape)
-                return backend.result(beliefs.in_parts(chances, self._depth(X)), X)
+            return self._for_each_context(X, beliefs, chances)
+
+    def _compare(self, X: Any, measure: Callable[[Array, Backend], Array], samples: int) -> Array:
+        samples = parameters.count(samples, "samples")
+        with self._lock:
+            beliefs = self._beliefs(X, None)[0]
+            return self._for_each_context(
+                X, beliefs, lambda part: choice.over_draws(part, measure, samples)
+            )
+
+    def _sample(self, X: Any, size: int) -> Array:
+        with self._lock, (beliefs := self._beliefs(X, None)[0]).backend.scope():
+            return beliefs.backend.result(beliefs.sample(parameters.count(size, "size")), X)
+
+    def _for_each_context(
+        self, X: Any, beliefs: AgentBeliefs, answer: Callable[[AgentBeliefs], Array]
+    ) -> Array:
+        with (backend := beliefs.backend).scope():
+            if not beliefs.shape[0]:
+                return backend.zeros(*beliefs.shape)
+            return backend.result(beliefs.in_parts(answer, self._depth(X)), X)
 
     def _beliefs(
         self, X: Any, available: Any, may_defer: bool = False

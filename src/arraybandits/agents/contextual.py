@@ -5,6 +5,7 @@ from typing import Any
 from arraybandits.agents.base import BaseAgent
 from arraybandits.agents.pipelines import as_seen_by_innermost
 from arraybandits.backend.protocols import Array
+from arraybandits.inference.comparison import losses, wins
 from arraybandits.inference.forgetting import ForgettingRule
 from arraybandits.inputs.columns import row_count
 
@@ -52,6 +53,18 @@ class ContextualAgent(BaseAgent):
         zero for an available arm.
         """
         return self._action_probabilities(X, available, samples)
+
+    def probability_best(self, X: Any, *, samples: int = 10_000) -> Array:
+        """The posterior chance that each arm has the highest mean reward, contexts × arms."""
+        return self._compare(X, wins, samples)
+
+    def expected_loss(self, X: Any, *, samples: int = 10_000) -> Array:
+        """The mean reward that each arm is expected to lose to the best, contexts × arms."""
+        return self._compare(X, losses, samples)
+
+    def sample(self, X: Any, size: int = 1) -> Array:
+        """Draw the mean rewards jointly over the arms: draws × contexts × arms."""
+        return self._sample(X, size)
 
     def update(
         self, X: Any, y: Any, sample_weight: Any = None, *, arms: Any = None, available: Any = None

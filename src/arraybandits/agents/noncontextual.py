@@ -4,6 +4,7 @@ from typing import Any
 
 from arraybandits.agents.base import BaseAgent
 from arraybandits.backend.protocols import Array
+from arraybandits.inference.comparison import losses, wins
 from arraybandits.inputs.columns import row_count
 from arraybandits.inputs.keys import CONSTANT
 
@@ -34,6 +35,18 @@ class Agent(BaseAgent):
     def action_probabilities(self, *, available: Any = None, samples: int = 2000) -> Array:
         """The chance that :meth:`pull` chooses each arm, in shape ``(1, n_arms)``."""
         return self._action_probabilities(CONSTANT, available, samples)
+
+    def probability_best(self, *, samples: int = 10_000) -> Array:
+        """The posterior chance that each arm is the best, in shape ``(1, n_arms)``."""
+        return self._compare(CONSTANT, wins, samples)
+
+    def expected_loss(self, *, samples: int = 10_000) -> Array:
+        """The mean reward that each arm is expected to lose to the best, in the same shape."""
+        return self._compare(CONSTANT, losses, samples)
+
+    def sample(self, size: int = 1) -> Array:
+        """Draw the mean rewards jointly over the arms: draws × contexts × arms."""
+        return self._sample(CONSTANT, size)
 
     def update(
         self, y: Any, sample_weight: Any = None, *, arms: Any = None, available: Any = None

@@ -80,6 +80,7 @@ class LearnerPipeline(_Pipeline):
     _TAKE_CONTEXTS = (
         *("fit", "partial_fit", "decay", "score"),
         *("predict", "predict_proba", "sample", "sample_marginal"),
+        *("predict_interval", "probability_best", "expected_loss"),
     )
 
     def __init__(self, steps: Sequence[tuple[str, Any]], learner: Any) -> None:
@@ -102,7 +103,10 @@ class AgentPipeline(_Pipeline):
     final_agent : ContextualAgent or LipschitzContextualAgent
     """
 
-    _TAKE_CONTEXTS = ("pull", "pull_indices", "action_probabilities", "update", "decay")
+    _TAKE_CONTEXTS = (
+        *("pull", "pull_indices", "action_probabilities", "update", "decay"),
+        *("probability_best", "expected_loss", "sample"),
+    )
 
     def __init__(self, steps: Sequence[tuple[str, Any]], final_agent: Any) -> None:
         if not getattr(final_agent, "contextual", False):

@@ -1,6 +1,6 @@
 """From users' action tokens to the positions of arms."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -103,3 +103,16 @@ def _listed(values: Any, name: str) -> list[Any]:
     if isinstance(values, str) or not isinstance(values, Iterable):
         raise ValueError(f"{name} must be a collection of tokens, not {values!r}")
     return list(values.tolist() if isinstance(values, np.ndarray) else values)
+
+
+def by_token(table: Any, tokens: Sequence[Any] | None, name: str) -> Any:
+    """A table with a column for each arm. A labelled frame is put in the order of the tokens."""
+    if tokens is None or not hasattr(table, "columns"):
+        return table
+    labels = list(table.columns)
+    for names in (list(tokens), list(map(str, tokens))):  # Polars has only text labels.
+        if set(labels) == set(names) and len(labels) == len(names):
+            return table[names]
+    if labels != list(range(len(labels))):
+        raise ValueError(f"the columns of {name}, {labels}, must be the tokens {list(tokens)}")
+    return table

@@ -16,6 +16,7 @@ from arraybandits.backend.stream import Stream
 from arraybandits.backend.trees import check_header, header, to_host
 from arraybandits.estimators import answers
 from arraybandits.estimators.batches import Batches
+from arraybandits.inference import comparison
 from arraybandits.inference.forgetting import (
     ExponentialForgetting,
     ForgettingRule,
@@ -111,13 +112,57 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
         object.__setattr__(self, name, value)
         self.__dict__["_revision"] = object()
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, return_std: bool = False) -> Array:
         """The response at the posterior mean of the parameters, of shape ``(n_rows,)``.
 
         X may have more leading axes than one, and the results then have them too.
         Before any fit, this and the sampling methods use the prior.
+
+        With ``return_std``, also return the posterior standard deviation of the mean response.
         """
-        return self._read(X, answers.point)
+        return self._read(X, answers.point_and_deviation if return_std else answers.point)
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
+        """The central posterior interval of each row's mean response, as ``(lower, upper)``.
+
+        Like the draws, it holds no observation noise.
+        """
+        bounds: tuple[Array, Array] = self._read(X, answers.interval(level))
+        return bounds
+
+    def probability_best(
+        self, X: Any, *, samples: int = 10_000, reward_function: Any = None
+    ) -> Array:
+        """The posterior chance that each row of X has the highest mean reward.
+
+        It is estimated from ``samples`` joint draws. ``reward_function`` maps draws to rewards
+        of shape ``(size, n_rows)``, as an :class:`Arm`'s does, and has the same default.
+        """
+        return self._compare(X, comparison.wins, samples, reward_function)
+
+    def expected_loss(self, X: Any, *, samples: int = 10_000, reward_function: Any = None) -> Array:
+        """The mean reward that each row is expected to lose to the best, estimated likewise."""
+        return self._compare(X, comparison.losses, samples, reward_function)
+
+    def _compare(self, X: Any, measure: Callable[..., Array], samples: int, function: Any) -> Array:
+        samples, as_rewards = parameters.count(samples, "samples"), self._as_rewards(function)
+        with self._lock, (backend := self._backend_for_reading(X)).scope():
+            predictive, rng = self._checked_predictive(backend, X), self._rng(backend)
+            n_rows = row_count(X) or no_rows()
+
+            def draw(size: int) -> Array:
+                rewards = backend.asarray(as_rewards(predictive.sample(rng, size)))
+                if tuple(rewards.shape) != (size, n_rows) or not bool(
+                    backend.xp.all(backend.xp.isfinite(rewards))
+                ):
+                    raise ValueError(f"reward_function must return {size} × {n_rows} finite values")
+                return rewards
+
+            at_once = max(1, backend.workspace // 4 // predictive.width)
+            return backend.result(comparison.average(measure, draw, samples, at_once, backend), X)
+
+    def _as_rewards(self, function: Any) -> Callable[[Array], Array]:
+        return function or (lambda draws: draws)
 
     def sample(self, X: Any, size: int = 1) -> Array:
         """Draw the mean response jointly over the rows, in shape ``(size, n_rows)``.
@@ -134,7 +179,7 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
     def _read(
         self,
         X: Any,
-        answer: Callable[[Predictive, Any, int], Array],
+        answer: answers.Answer,
         size: int = 0,
         per_row: Any = None,
     ) -> Array:
@@ -146,12 +191,9 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
             predictive = self._checked_predictive(backend, rows, per_row)
             backend.require_draws(size, predictive.width)
             values = answer(predictive, size and self._rng(backend), size)
-            if leading is not None:
-                axis = int(size > 0)
-                values = backend.xp.reshape(
-                    values, (*values.shape[:axis], *leading, *values.shape[axis + 1 :])
-                )
-            return backend.result(values, X)
+            if type(values) is tuple:
+                return tuple(_shaped(part, leading, 0, backend, X) for part in values)
+            return _shaped(values, leading, int(size > 0), backend, X)
 
     def _checked_predictive(self, backend: Backend, X: Any, per_row: Any = None) -> Predictive:
         predictive = self._predictive(backend, X, per_row)
@@ -413,6 +455,14 @@ class Estimator(Stateful, BaseEstimator):  # type: ignore[misc]
         tags.requires_fit = False
         tags.input_tags.sparse = True
         return tags
+
+
+def _shaped(values: Array, leading: Any, axis: int, backend: Backend, like: Any) -> Array:
+    """A result with the leading axes of X in place of its axis of rows."""
+    if leading is not None:
+        shape = *values.shape[:axis], *leading, *values.shape[axis + 1 :]
+        values = backend.xp.reshape(values, shape)
+    return backend.result(values, like)
 
 
 def _flattened(X: Array, backend: Backend) -> Array:

@@ -1,12 +1,13 @@
 """Class probabilities for each group."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from arraybandits.backend.protocols import Array
+from arraybandits.backend.registry import backend_of
 from arraybandits.estimators.base import State
 from arraybandits.estimators.grouped import GroupedModel
 from arraybandits.inference.forgetting import UniformRule
@@ -83,21 +84,48 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
             raise ValueError(f"classes has {unknown}, which alphas lacks")
         return super().partial_fit(X, y, sample_weight)
 
-    def predict_proba(self, X: Any) -> Array:
-        """The posterior mean of the class probabilities, of shape ``(n_rows, n_classes)``."""
-        return super().predict(X)
+    def predict_proba(self, X: Any, return_std: bool = False) -> Array:
+        """The posterior mean of the class probabilities, of shape ``(n_rows, n_classes)``.
 
-    def predict(self, X: Any) -> Array:
-        """The most probable class of each row. Text labels come as a NumPy array."""
-        with self._lock, (backend := self._backend_for_reading(X)).scope():
-            probabilities = self.predict_proba(X)
-            labels = exact_array((self._state.extra if self._state else self._prior()[1])[0])
-        best = backend.xp.argmax(probabilities, axis=-1)
-        if labels.dtype.kind not in "fib":
-            return labels[backend.to_numpy(best)]
-        xp = backend.xp
-        chosen = backend.take(xp.asarray(labels, device=backend.device), xp.reshape(best, (-1,)))
-        return xp.reshape(chosen, best.shape)
+        Their standard deviations, and the bounds of ``predict_interval``, have that shape too.
+        """
+        return super().predict(X, return_std)
+
+    def predict(self, X: Any, return_std: bool = False) -> Array:
+        """The most probable class of each row. Text labels come as a NumPy array.
+
+        With ``return_std``, also return the standard deviation of each class's probability.
+        """
+        with self._lock:
+            backend, labels = self._backend_for_reading(X), exact_array(self._classes())
+            probabilities, deviations = (
+                self.predict_proba(X, True) if return_std else (self.predict_proba(X), None)
+            )
+        xp, best = backend.xp, backend.xp.argmax(probabilities, axis=-1)
+        if labels.dtype.kind in "fib":
+            chosen = backend.take(
+                xp.asarray(labels, device=backend.device), xp.reshape(best, (-1,))
+            )
+            chosen = xp.reshape(chosen, best.shape)
+        else:
+            chosen = labels[backend.to_numpy(best)]
+        return (chosen, deviations) if return_std else chosen
+
+    def _classes(self) -> list[Any]:
+        return list((self._state.extra if self._state else self._prior()[1])[0])
+
+    def _as_rewards(self, function: Any) -> Callable[[Array], Array]:
+        if function is not None:
+            return super()._as_rewards(function)
+        values = exact_array(self._classes())
+        if values.dtype.kind not in "fiub":
+            raise ValueError("these classes are not numbers, so a reward_function is needed")
+
+        def expected_value(draws: Array) -> Array:
+            backend = backend_of(draws, "float64")
+            return backend.cast(draws) @ backend.asarray(values.astype(float))
+
+        return expected_value
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of ``predict``."""

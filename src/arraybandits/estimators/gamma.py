@@ -73,9 +73,18 @@ class GammaRegressor(Regressor, GroupedModel):
         """Update the posterior with more rows: all of them or, on an error, none."""
         return self._fit(True, X, y, sample_weight, exposure)
 
-    def predict(self, X: Any, *, exposure: Any = None) -> Array:
+    def predict(self, X: Any, return_std: bool = False, *, exposure: Any = None) -> Array:
         """The posterior mean of each row's rate, times its exposure."""
-        return self._read(X, answers.point, 0, exposure)
+        return self._read(
+            X, answers.point_and_deviation if return_std else answers.point, 0, exposure
+        )
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, exposure: Any = None
+    ) -> tuple[Array, Array]:
+        """The central posterior interval of each row's mean response, as ``(lower, upper)``."""
+        bounds: tuple[Array, Array] = self._read(X, answers.interval(level), 0, exposure)
+        return bounds
 
     def sample(self, X: Any, size: int = 1, *, exposure: Any = None) -> Array:
         """Draw the mean response jointly over the rows, in shape ``(size, n_rows)``."""

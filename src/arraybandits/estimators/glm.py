@@ -98,9 +98,18 @@ class BayesianGLM(LinearModel):
         """Update the posterior with more rows: all of them or, on an error, none."""
         return self._fit(True, X, y, sample_weight, offset)
 
-    def predict(self, X: Any, *, offset: Any = None) -> Array:
+    def predict(self, X: Any, return_std: bool = False, *, offset: Any = None) -> Array:
         """The response at the posterior mean of the weights, of shape ``(n_rows,)``."""
-        return self._read(X, answers.point, 0, offset)
+        return self._read(
+            X, answers.point_and_deviation if return_std else answers.point, 0, offset
+        )
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, *, offset: Any = None
+    ) -> tuple[Array, Array]:
+        """The central posterior interval of each row's mean response, as ``(lower, upper)``."""
+        bounds: tuple[Array, Array] = self._read(X, answers.interval(level), 0, offset)
+        return bounds
 
     def sample(self, X: Any, size: int = 1, *, offset: Any = None) -> Array:
         """Draw the mean response jointly over the rows, in shape ``(size, n_rows)``."""

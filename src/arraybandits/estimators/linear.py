@@ -5,9 +5,11 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from arraybandits.backend.precision import Prior, Rows
 from arraybandits.backend.protocols import Array, Backend
+from arraybandits.estimators import answers
 from arraybandits.estimators.base import Estimator, Regressor, State
 from arraybandits.estimators.covariance import Covariance
 from arraybandits.inference.batch import Batch, Pool
@@ -109,6 +111,19 @@ class LinearModel(Regressor, Estimator):
         """What factored the precision last. None if a sparse model has needed no factor yet."""
         gaussian: Gaussian = self._fitted().posterior
         return gaussian.base.solver
+
+    def _weight_interval(self, features: Any, level: float) -> tuple[Array, Array]:
+        with self._lock, (state := self._fitted()).backend.scope():
+            base, count = state.posterior.base, len(features)
+            units = csr_array(
+                (np.ones(count), features, np.arange(count + 1)), (count, base.prior.n_features)
+            )
+            gaussian, rows = state.posterior.admit(base.layout.read(units, state.backend))
+            predictive = LinearPredictive(
+                gaussian, rows, self._response(state.extra)._replace(link=None)
+            )
+            bounds: tuple[Array, Array] = answers.interval(level)(predictive, None, 0)
+            return bounds
 
     def _enter(self, state: State | None, backend: Backend, X: Any) -> tuple[State, Gaussian, Rows]:
         """Read X, and meet it with the state, or with the prior if there is none."""

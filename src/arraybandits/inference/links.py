@@ -3,6 +3,7 @@
 import math
 import sys
 from abc import ABC, abstractmethod
+from functools import cache
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -24,6 +25,13 @@ _LOGISTIC_AS_NORMALS = (
     (0.027912418727972, 0.308904252267995),
     (0.001449567805354, 0.238212616409306),
 )
+
+
+@cache
+def normal_nodes(count: int) -> list[tuple[float, float]]:
+    """Gauss-Hermite nodes and weights for the standard normal distribution."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
+    return list(zip(nodes.tolist(), (weights / weights.sum()).tolist(), strict=True))
 
 
 class Scalars:
@@ -67,6 +75,11 @@ class Likelihood(ABC):
 
     @staticmethod
     @abstractmethod
+    def deviation(backend: Backend, eta: Array, scale: Array) -> Array:
+        """The standard deviation of the inverse link of a normal predictor."""
+
+    @staticmethod
+    @abstractmethod
     def deviance(eta: Any, y: Any) -> Any:
         """Minus twice the log-likelihood of each row, on the host."""
 
@@ -104,6 +117,27 @@ class Bernoulli(Likelihood):
         )
 
     @staticmethod
+    def deviation(backend: Backend, eta: Array, scale: Array) -> Array:
+        eta = -abs(eta)  # The same spread, on the side where small values keep their digits.
+        # For a narrow predictor, by quadrature about the centre.
+        centre = backend.expit(eta)
+        first = second = 0.0
+        for node, weight in normal_nodes(40):
+            change = backend.expit(eta + scale * node) - centre
+            first, second = change * weight + first, change * change * weight + second
+        # For a wide one, from σ² = σ − σ', with both averaged in closed form.
+        mean, slope = Bernoulli.expected_mean(backend, eta, scale**2), 0.0
+        for weight, steepness in _LOGISTIC_AS_NORMALS:
+            spread = scale**2 + steepness**-2
+            slope = (
+                weight * backend.exp(eta**2 / spread * -0.5) / (spread * math.tau) ** 0.5 + slope
+            )
+        variance = backend.xp.where(
+            scale < 2.0, second - first * first, mean * (1.0 - mean) - slope
+        )
+        return backend.at_least(variance, 0.0) ** 0.5
+
+    @staticmethod
     def deviance(eta: Any, y: Any) -> Any:
         return 2.0 * (np.logaddexp(0.0, eta) - y * eta)
 
@@ -138,6 +172,10 @@ class Poisson(Likelihood):
         return Poisson.mean(backend, eta + variance / 2)
 
     @staticmethod
+    def deviation(backend: Backend, eta: Array, scale: Array) -> Array:
+        return Poisson.mean(backend, eta + scale**2) * (-backend.xp.expm1(-(scale**2))) ** 0.5
+
+    @staticmethod
     def deviance(eta: Any, y: Any) -> Any:
         return 2.0 * (np.exp(np.minimum(eta, 700.0)) - y * eta + gammaln(y + 1.0))
 
@@ -165,6 +203,9 @@ class Linked(NamedTuple):
     def mean(self) -> Array:
         backend, location, scale = self.predictor
         return self.link.expected_mean(backend, location, scale**2)
+
+    def deviation(self) -> Array:
+        return self.link.deviation(*self.predictor)
 
     def quantile(self, level: float) -> Array:
         return self.link.mean(self.predictor.backend, self.predictor.quantile(level))

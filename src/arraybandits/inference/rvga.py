@@ -2,14 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
-
-import numpy as np
 
 from arraybandits.backend.protocols import Array
 from arraybandits.errors import ConvergenceError
-from arraybandits.inference.links import Likelihood, Poisson
+from arraybandits.inference.links import Likelihood, Poisson, normal_nodes
 from arraybandits.inference.newton import find_mode
 from arraybandits.inference.searching import NewtonApproximator
 from arraybandits.inference.spaces import AnySpace
@@ -85,7 +82,9 @@ class _Averaged:
         elif settings.use_probit:
             self._terms = [(1.0, (1.0 + variance * (math.pi / 8)) ** -0.5, 0.0)]
         else:
-            self._terms = [(w, 1.0, x * variance**0.5) for x, w in _nodes(settings.n_gh_nodes)]
+            self._terms = [
+                (w, 1.0, x * variance**0.5) for x, w in normal_nodes(settings.n_gh_nodes)
+            ]
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         slopes = curvatures = 0.0
@@ -96,9 +95,3 @@ class _Averaged:
 
     def untame(self, eta: Array) -> bool:
         return self._inner.untame(eta + self._terms[0][2])
-
-
-@cache
-def _nodes(count: int) -> list[tuple[float, float]]:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(count)
-    return list(zip(nodes.tolist(), (weights / weights.sum()).tolist(), strict=True))

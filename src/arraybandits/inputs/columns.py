@@ -11,7 +11,7 @@ def not_a_table(shape: tuple[int, ...]) -> ValueError:
 
 
 def no_rows() -> NoReturn:
-    raise ValueError("X has 0 sample(s), but a first fit needs at least one row")
+    raise ValueError("X has 0 sample(s), but at least one row is needed")
 
 
 def row_count(table: Any, name: str = "X") -> int:

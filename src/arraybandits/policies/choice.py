@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from arraybandits.backend.protocols import Array
+from arraybandits.backend.protocols import Array, Backend
+from arraybandits.inference.comparison import TIE, average, near_best, wins
 from arraybandits.policies.protocol import Beliefs
 
-_TIE = 16  # In units of the last place.
 _REPEATS = 32
 
 
@@ -20,16 +20,25 @@ def masked(beliefs: Beliefs, scores: Array, fill: float = -math.inf) -> Array:
 
 
 def leaders(beliefs: Beliefs, scores: Array) -> Array:
-    """Which arms share the best score, along the last axis."""
-    scores = masked(beliefs, scores)
-    best = beliefs.backend.row_maxima(scores)
-    return scores >= best - abs(best) * (_TIE * beliefs.backend.eps)
+    """Which available arms share the best score, along the last axis."""
+    return near_best(masked(beliefs, scores), beliefs.backend)
 
 
 def shares(beliefs: Beliefs, scores: Array) -> Array:
     """Each arm's chance to win with these scores."""
-    tied = beliefs.backend.cast(leaders(beliefs, scores))
-    return tied / beliefs.xp.sum(tied, axis=-1, keepdims=True)
+    return wins(masked(beliefs, scores), beliefs.backend)
+
+
+def over_draws(beliefs: Beliefs, measure: Callable[[Array, Backend], Array], samples: int) -> Array:
+    """The posterior mean of a comparison of the available arms, in bounded memory."""
+
+    def of(part: Beliefs) -> Array:
+        return average(
+            measure, lambda size: masked(part, part.sample(size)), samples, at_once, part.backend
+        )
+
+    at_once = min(samples, max(1, min(500, beliefs.backend.workspace // 4 // beliefs.shape[1])))
+    return beliefs.in_parts(of, at_once)
 
 
 def uniform_shares(beliefs: Beliefs) -> Array:
@@ -41,7 +50,7 @@ def winners(beliefs: Beliefs, scores: Array) -> Array:
     if beliefs.shape[0] == 1 and not backend.is_accelerator:  # Usually one arm is clearly ahead.
         row = backend.to_numpy(masked(beliefs, scores))[0]
         best = float(row[winner := row.argmax()])
-        if np.count_nonzero(row >= best - abs(best) * _TIE * backend.eps) == 1:
+        if np.count_nonzero(row >= best - abs(best) * TIE * backend.eps) == 1:
             return backend.indices([winner])
     lots = backend.cast(leaders(beliefs, scores)) + beliefs.uniform(*beliefs.shape) * 0.5
     return beliefs.xp.argmax(lots, axis=-1)
@@ -53,7 +62,7 @@ def ranking(beliefs: Beliefs, scores: Array, top_k: int) -> Array:
     scores = masked(beliefs, scores, -backend.huge)
     order = xp.argsort(-scores, axis=1)
     ordered = xp.take_along_axis(scores, order, axis=1)
-    drops = ordered[:, :-1] - ordered[:, 1:] > abs(ordered[:, :-1]) * (_TIE * backend.eps)
+    drops = ordered[:, :-1] - ordered[:, 1:] > abs(ordered[:, :-1]) * (TIE * backend.eps)
     tiers = xp.cumulative_sum(backend.cast(drops), axis=1, include_initial=True)
     shuffled = xp.argsort(tiers + beliefs.uniform(*beliefs.shape) * 0.5, axis=1)
     return xp.take_along_axis(order, shuffled[:, : min(top_k, beliefs.shape[1])], axis=1)
@@ -65,9 +74,9 @@ def gumbel_scores(beliefs: Beliefs, log_probabilities: Array) -> Array:
     return log_probabilities - beliefs.xp.log(-beliefs.xp.log(uniform))
 
 
-def counted(beliefs: Beliefs, wins: Array, trials: int) -> Array:
+def counted(beliefs: Beliefs, won: Array, trials: int) -> Array:
     """Chances from counts. One more trial is spread evenly, so that no possible arm gets zero."""
-    return (wins + uniform_shares(beliefs)) / (trials + 1)
+    return (won + uniform_shares(beliefs)) / (trials + 1)
 
 
 def averaged(beliefs: Beliefs, chances: Callable[[], Array]) -> Array:

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 from arraybandits.backend.protocols import Array
-from arraybandits.policies.choice import counted, shares
+from arraybandits.inference.comparison import wins
+from arraybandits.policies.choice import counted, over_draws
 from arraybandits.policies.protocol import Beliefs
-
-_DRAWS_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -17,11 +16,4 @@ class ThompsonSampling:
         return beliefs.draw()
 
     def probabilities(self, beliefs: Beliefs, samples: int) -> Array:
-        def chances(part: Beliefs) -> Array:
-            wins = part.backend.zeros(*part.shape)
-            for done in range(0, samples, _DRAWS_AT_ONCE):
-                draws = part.sample(min(_DRAWS_AT_ONCE, samples - done))
-                wins += part.xp.sum(shares(part, draws), axis=0)
-            return counted(part, wins, samples)
-
-        return beliefs.in_parts(chances, min(samples, _DRAWS_AT_ONCE))
+        return counted(beliefs, over_draws(beliefs, wins, samples) * samples, samples)

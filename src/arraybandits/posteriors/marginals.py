@@ -1,5 +1,6 @@
 """Independent posterior distributions, one for each element of an array."""
 
+import math
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,6 +11,8 @@ from arraybandits.backend.protocols import Array, Backend, Shape
 
 class Marginals(Protocol):
     def mean(self) -> Array: ...
+
+    def deviation(self) -> Array: ...
 
     def quantile(self, level: float) -> Array: ...
 
@@ -30,6 +33,9 @@ class Normal(NamedTuple):
     def mean(self) -> Array:
         return self.location
 
+    def deviation(self) -> Array:
+        return self.scale
+
     def quantile(self, level: float) -> Array:
         return self.location + self.scale * float(special.ndtri(level))
 
@@ -46,6 +52,11 @@ class Student(NamedTuple):
 
     def mean(self) -> Array:
         return self.location  # The centre, also where the tails are too heavy for a mean.
+
+    def deviation(self) -> Array:
+        if self.a > 1.0:
+            return self.scale * (self.a / (self.a - 1.0)) ** 0.5
+        return self.backend.xp.where(self.scale > 0.0, self.scale + math.inf, self.scale)
 
     def quantile(self, level: float) -> Array:
         return self.location + self.scale * self.backend.asarray(special.stdtrit(2 * self.a, level))
@@ -65,6 +76,9 @@ class Gamma(NamedTuple):
     def mean(self) -> Array:
         return self.parameters[..., 0] / self.parameters[..., 1]
 
+    def deviation(self) -> Array:
+        return self.parameters[..., 0] ** 0.5 / self.parameters[..., 1]
+
     def quantile(self, level: float) -> Array:
         shape, rate = self.parameters[..., 0], self.parameters[..., 1]
         return self.backend.on_host(lambda a: special.gammaincinv(a, level), shape) / rate
@@ -82,15 +96,22 @@ class Dirichlet(NamedTuple):
     def mean(self) -> Array:
         return self.parameters / self.backend.xp.sum(self.parameters, axis=-1, keepdims=True)
 
+    def deviation(self) -> Array:
+        own, others = self.parameters, self._others()
+        total = own + others
+        return (own / total * (others / total) / (total + 1.0)) ** 0.5
+
+    def _others(self) -> Array:
+        # Summed without the class itself, which could swamp them.
+        return self.parameters @ (1.0 - self.backend.eye(self.parameters.shape[-1]))
+
     def quantile(self, level: float) -> Array:
         """Of each class's probability, which has a beta distribution."""
 
-        def beta_quantile(alphas: Any) -> Any:
-            # Summed without the class itself, which could swamp the others.
-            others = alphas @ (1 - np.eye(alphas.shape[-1]))
-            return np.where(others > 0, special.betaincinv(alphas, others, level), 1.0)
+        def beta_quantile(own: Any, others: Any) -> Any:
+            return np.where(others > 0, special.betaincinv(own, others, level), 1.0)
 
-        return self.backend.on_host(beta_quantile, self.parameters)
+        return self.backend.on_host(beta_quantile, self.parameters, self._others())
 
     def sample(self, rng: Any, size: int) -> Array:
         # Gamma(α) underflows to zero for the small α that decay leaves, so work with its

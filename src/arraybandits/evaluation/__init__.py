@@ -1,0 +1,1 @@
+"""Judges policies: on logs, and in simulation."""
