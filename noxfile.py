@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import tempfile
 from pathlib import Path
 
 import nox
@@ -17,6 +19,19 @@ CONDA = {
     "venv_backend": "micromamba|conda",
     "venv_params": ["--channel", "conda-forge"],
 }
+
+
+def newest_python():
+    """Pyenv's shims are on the path even for versions that they will not run."""
+    on_path = filter(None, (shutil.which(f"python3.{minor}") for minor in range(11, 30)))
+    pyenv = (
+        Path(os.environ.get("PYENV_ROOT", "~/.pyenv"))
+        .expanduser()
+        .glob("versions/*/bin/python3.1?")
+    )
+    found = sorted(map(Path, [*on_path, *pyenv]), key=lambda path: path.name, reverse=True)
+    runs = (str(p) for p in found if not subprocess.run([p, "-V"], capture_output=True).returncode)
+    return next(runs, None)
 
 
 def install(session, *groups):
@@ -51,7 +66,6 @@ def numpy(session):
     """The tests on NumPy, with no torch installed."""
     install(session, "test")
     pytest(session, "numpy")
-    session.run("python", "examples/quickstart.py")
 
 
 @nox.session
@@ -100,6 +114,47 @@ def cholmod_0_5(session):
 
 
 @nox.session
+def oldest(session):
+    """The tests on the oldest versions that pyproject.toml allows."""
+    extras = PROJECT["project"]["optional-dependencies"]
+    floors = [*PROJECT["project"]["dependencies"], *extras["plot"], *extras["progress"]]
+    tools = nox.project.dependency_groups(PROJECT, "test")
+    session.install(".", *(floor.replace(">=", "==") for floor in floors), *tools)
+    pytest(session, "numpy", "superlu")
+
+
+@nox.session(python=newest_python())
+def newest(session):
+    """The tests on the newest Python at hand."""
+    install(session, "test")
+    pytest(session, "numpy")
+
+
+@nox.session
+@nox.parametrize("source", ["wheel", "git"], ids=["wheel", "git"])
+def installed(session, source):
+    """The quickstart and a user's typed script, in a bare environment outside the checkout."""
+    root = Path.cwd()
+    with tempfile.TemporaryDirectory() as folder, session.chdir(folder):
+        if source == "wheel":
+            session.run("pip", "wheel", "-q", "--no-deps", str(root))
+        session.install(
+            *map(str, Path().glob("*.whl")) if source == "wheel" else [f"git+{root.as_uri()}"]
+        )
+        for script in ("examples/quickstart.py", "tests/user_script.py"):
+            session.run("python", shutil.copy(root / script, folder))
+        session.install("mypy")
+        session.run("mypy", "--strict", "user_script.py")
+
+
+@nox.session(default=False)
+def soak(session):
+    """A million steps of each estimator."""
+    install(session, "test")
+    session.run("python", "tests/soak.py", *session.posargs)
+
+
+@nox.session
 def docs(session):
     """Build the manual into build/docs, and run every example."""
     install(session, "test", "docs", "torch")
@@ -119,7 +174,9 @@ def benchmark(session, script, *arguments):
 def benchmarks(session):
     """Dense models and agents beside their peers. To measure, add: -- --all"""
     install(session, "peer", "other-peers", "torch")
-    benchmark(session, "run.py", "dense", "tensors", "agents", "saving", "adaptive", "answers")
+    benchmark(
+        session, "run.py", "dense", "tensors", "agents", "saving", "adaptive", "answers", "sweep"
+    )
     benchmark(session, "device.py", "--device=cpu")
 
 

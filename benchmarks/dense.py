@@ -36,7 +36,7 @@ def data(model, n_rows, width):
 
 def stepper(estimator, X, y, learned, batch=1, decay=False, convert=lambda rows: rows):
     """Fit the first rows, then step through the rest: update on one batch, draw for the next."""
-    targets = y if convert is pd.DataFrame else convert(y)
+    targets = y if hasattr(convert(X[:1]), "columns") else convert(y)
     estimator.fit(convert(X[:learned]), targets[:learned])
     starts = range(learned, X.shape[0] - batch + 1, batch)
     rows = [convert(X[i : i + batch]) for i in starts]

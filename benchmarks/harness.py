@@ -10,6 +10,8 @@ import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
+from threadpoolctl import threadpool_limits
+
 
 class Side(NamedTuple):
     """One contender: a call that does one unit of work, and how many make a fair round."""
@@ -34,14 +36,25 @@ def cycling(step, batches):
     return lambda: step(*next(stream))
 
 
-def seconds_per_call(side, least_seconds):
+def timed(side, least_seconds):
+    """The mean and the longest time of a call, over whole rounds."""
     time.sleep(least_seconds / 2)  # Let the other side's BLAS threads stop spinning.
-    calls, start = 0, time.perf_counter()
-    while not calls or time.perf_counter() - start < least_seconds:
+    ticks = [time.perf_counter()]
+    while len(ticks) == 1 or ticks[-1] - ticks[0] < least_seconds:
         for _ in range(side.calls):
             side.run()
-        calls += side.calls
-    return (time.perf_counter() - start) / calls
+            ticks.append(time.perf_counter())
+    return (ticks[-1] - ticks[0]) / (len(ticks) - 1), max(
+        b - a for a, b in itertools.pairwise(ticks)
+    )
+
+
+def compared(sides, rounds, least_seconds):
+    """Medians over alternating rounds: our mean, our worst, and the other's mean."""
+    results = [
+        (*timed(sides[0], least_seconds), timed(sides[1], least_seconds)[0]) for _ in range(rounds)
+    ]
+    return map(statistics.median, zip(*results, strict=True))
 
 
 def peak_bytes(run):
@@ -69,20 +82,36 @@ def arguments(description):
     return parser
 
 
-def report(cases, options, ours="arraybandits", other="bayesianbandits"):
-    """Print a Markdown table of the medians of alternating rounds."""
+def report(cases, options, ours="arraybandits", other="bayesianbandits", rounds=3):
+    """Print a Markdown table."""
     warnings.filterwarnings("ignore", module="bayesianbandits")  # It warns of each capped update.
-    rounds, least_seconds = (1, 0.0) if options.smoke else (3, 0.3)
+    rounds, least_seconds = (1, 0.0) if options.smoke else (rounds, 0.2)
     chosen = [c for c in cases if re.search(options.k, c.name) and (c.small or not options.smoke)]
     if chosen:
-        print(f"\n| Work | {ours} | {other} | Ratio | Target |\n|---|--:|--:|--:|--:|")
+        print(f"\n| Work | {ours} | Worst | Memory | {other} | Ratio | One thread | Target |")
+        print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for case in chosen:
         sides = case.build()
-        for side in sides:
-            side.run()
-        times = [[seconds_per_call(side, least_seconds) for side in sides] for _ in range(rounds)]
-        mine, theirs = map(statistics.median, zip(*times, strict=True))
+        sides[1].run()
+        peak = peak_bytes(sides[0].run)
+        mine, worst, theirs = compared(sides, rounds, least_seconds)
+        with threadpool_limits(1):
+            mine_alone, _, theirs_alone = compared(sides, 1, least_seconds)
         missed = " (missed)" if case.target and theirs / mine < case.target else ""
-        target = f"{case.target:.3g}x{missed}" if case.target else ""
-        row = [case.name, duration(mine), duration(theirs), f"{theirs / mine:.3g}x", target]
+        row = [
+            case.name,
+            *map(duration, (mine, worst)),
+            # Python cannot see what torch allocates.
+            ""
+            if re.search("torch|[Hh]ead|cuda|cpu", case.name + ours)
+            else f"{peak / 1e6:.2g} MB"
+            if peak < 1e7
+            else f"{peak / 1e6:,.0f} MB",
+            duration(theirs),
+            *(
+                f"{ratio:.3g}x" if ratio < 999 else f"{ratio:,.0f}x"
+                for ratio in (theirs / mine, theirs_alone / mine_alone)
+            ),
+            f"{case.target:.2g}x{missed}" if case.target else "",
+        ]
         print("|", " | ".join(row), "|", flush=True)

@@ -5,7 +5,7 @@ import sys
 
 from harness import arguments
 
-SUITES = ("dense", "tensors", "sparse", "agents", "saving", "adaptive", "answers")
+SUITES = ("dense", "tensors", "sparse", "agents", "saving", "adaptive", "answers", "sweep")
 
 if __name__ == "__main__":
     parser = arguments(__doc__)

@@ -11,7 +11,7 @@ from scipy.sparse import csc_array, csr_array, vstack
 import arraybandits
 from adaptive import ADAPTIVE
 from dense import MODELS
-from harness import Case, Side, cycling, duration, peak_bytes, report, seconds_per_call
+from harness import Case, Side, cycling, duration, peak_bytes, report, timed
 from hashed import COLUMNS, hashed_rows
 from stepping import agent_step, update_by_arm
 
@@ -136,7 +136,7 @@ def wide(n_rows=1000, width=100_000):
         model.partial_fit(X[:32] * 2, y[:32]).partial_fit(X[:1] * 2, y[:1]).sample(X, 100)
 
     gc.collect()
-    seconds, peak = seconds_per_call(Side(work), 0.0), peak_bytes(work)
+    seconds, peak = timed(Side(work), 0.0)[0], peak_bytes(work)
     print(f"\nA dense fit of {n_rows:,} × {width:,}, two updates and 100 draws of all rows take")
     print(f"{duration(seconds)} and {peak / 1e9:.1f} GB, X included.")
 

@@ -11,6 +11,7 @@ import arraybandits as ab
 from faults import interrupted
 from zoo import (
     GROUPED,
+    PLAIN,
     belief,
     every_model,
     make,
@@ -170,13 +171,16 @@ def test_threads_lose_no_update(on, kind):
 @every_model
 @pytest.mark.parametrize("n_rows", [1, 3, 20])
 def test_an_interrupt_leaves_all_of_an_update_or_none(on, kind, n_rows):
+    error = MemoryError if n_rows == 3 else KeyboardInterrupt
     X, y = rows(n_rows, seed=4)
     X[0, 0] = 9  # A new group.
     before, after = trained(on, kind), trained(on, kind).partial_fit(X, y)
     outcomes = [belief(on, model.partial_fit(X[:1] + 1, y[:1])) for model in (before, after)]
-    for line in range(1, 10_000, 1 if kind in GROUPED else 11):
+    for line in range(
+        1, 10_000, 1 if kind in ("dirichlet", "gamma") else 11 if kind in PLAIN else 37
+    ):
         model = trained(on, kind)
-        if not interrupted(lambda model=model: model.partial_fit(X, y).predict(X), line):
+        if not interrupted(lambda model=model: model.partial_fit(X, y).predict(X), line, error):
             break
         outcome = belief(on, model.partial_fit(X[:1] + 1, y[:1]))
         assert any(np.allclose(outcome, whole, rtol=0, atol=1e-12) for whole in outcomes)

@@ -1,9 +1,11 @@
 """Saved state comes back whole, on any backend; damaged files are refused."""
 
+import json
 import os
 import signal
 import subprocess
 import sys
+import tracemalloc
 import zlib
 
 import numpy as np
@@ -193,3 +195,42 @@ def test_saving_keeps_permissions_and_links(path):
     (link := path.with_name("link")).symlink_to(path)
     ab.save(ab.NormalRegressor(alpha=7), link)
     assert (link.is_symlink(), path.stat().st_mode & 0o777, ab.load(path).alpha) == (True, 0o600, 7)
+
+
+def mutations(node, rng):
+    """The tree with one value somewhere in it replaced."""
+    children = (
+        node.items()
+        if isinstance(node, dict)
+        else enumerate(node)
+        if isinstance(node, list)
+        else ()
+    )
+    if (keys := [key for key, _ in children]) and rng.random() < 0.97:
+        twin, key = node.copy(), keys[rng.integers(len(keys))]
+        twin[key] = mutations(node[key], rng)
+        return twin
+    return [None, -1, 0, 2**40, 1e300, "x", [], [2**31] * 2, {"dict": []}][rng.integers(9)]
+
+
+@pytest.mark.only("numpy")
+@pytest.mark.parametrize("kind", ["nig", "feature-wise", "dirichlet"])
+def test_mutated_files_with_a_valid_checksum_fail_cleanly(on, rng, path, kind):
+    ab.save(trained(on, kind, random_state=0), path)
+    whole = path.read_bytes()
+    length = int.from_bytes(whole[20:28], "little")
+    header, arrays, refused = json.loads(whole[28 : 28 + length]), whole[28 + length : -4], 0
+    tracemalloc.start()
+    for _ in range(1500):
+        text = json.dumps(mutations(header, rng)).encode()
+        text += b" " * (-(28 + len(text)) % 64)
+        body = whole[:20] + len(text).to_bytes(8, "little") + text + arrays
+        path.write_bytes(body + zlib.crc32(body).to_bytes(4, "little"))
+        try:
+            ab.load(path)
+        except ValueError:
+            refused += 1
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert refused > 1000
+    assert peak < 20e6

@@ -10,8 +10,9 @@ import torch.distributed as dist
 
 from arraybandits.agents.views import to_backend
 from arraybandits.backend.protocols import Backend
-from arraybandits.estimators.base import Estimator, State
+from arraybandits.estimators.base import Estimator
 from arraybandits.estimators.linear import LinearModel
+from arraybandits.estimators.state import State
 from arraybandits.inference.batch import Batch
 from arraybandits.inference.decay import with_enough_prior
 from arraybandits.inputs.arrays import on_host

@@ -6,7 +6,8 @@ from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
-from arraybandits.estimators.base import Estimator, State
+from arraybandits.estimators.base import Estimator
+from arraybandits.estimators.state import State
 
 
 def is_native(learner: object) -> bool:

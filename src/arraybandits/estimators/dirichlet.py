@@ -8,8 +8,8 @@ from sklearn.base import ClassifierMixin
 
 from arraybandits.backend.protocols import Array
 from arraybandits.backend.registry import backend_of
-from arraybandits.estimators.base import State
 from arraybandits.estimators.grouped import GroupedModel
+from arraybandits.estimators.state import State
 from arraybandits.inference.forgetting import UniformRule
 from arraybandits.inputs.arrays import on_host
 from arraybandits.inputs.keys import Keys, factorize, host_values

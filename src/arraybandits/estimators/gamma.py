@@ -5,8 +5,9 @@ from typing import Any, Self
 
 from arraybandits.backend.protocols import Array
 from arraybandits.estimators import answers
-from arraybandits.estimators.base import Regressor, State
 from arraybandits.estimators.grouped import GroupedModel
+from arraybandits.estimators.reading import Regressor
+from arraybandits.estimators.state import State
 from arraybandits.inference.forgetting import UniformRule
 from arraybandits.inputs.keys import Keys
 from arraybandits.inputs.parameters import count, positive

@@ -6,9 +6,9 @@ from typing import Any, Self
 from arraybandits.backend.precision import Prior
 from arraybandits.backend.protocols import Array
 from arraybandits.estimators import answers
-from arraybandits.estimators.base import State
 from arraybandits.estimators.batches import Batches, StreamPool
 from arraybandits.estimators.linear import LinearModel
+from arraybandits.estimators.state import State
 from arraybandits.inference.approximator import PosteriorApproximator, update_explicitly
 from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.forgetting import ForgettingRule

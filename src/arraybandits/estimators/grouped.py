@@ -8,7 +8,8 @@ import numpy as np
 
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.backend.trees import to_host
-from arraybandits.estimators.base import Estimator, State
+from arraybandits.estimators.base import Estimator
+from arraybandits.estimators.state import State
 from arraybandits.inference.forgetting import UniformRule, steps_left
 from arraybandits.inference.predictive import GroupPredictive
 from arraybandits.inputs.arrays import on_host

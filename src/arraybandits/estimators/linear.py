@@ -10,8 +10,10 @@ from scipy.sparse import csr_array
 from arraybandits.backend.precision import Prior, Rows
 from arraybandits.backend.protocols import Array, Backend
 from arraybandits.estimators import answers
-from arraybandits.estimators.base import Estimator, Regressor, State
+from arraybandits.estimators.base import Estimator
 from arraybandits.estimators.covariance import Covariance
+from arraybandits.estimators.reading import Regressor
+from arraybandits.estimators.state import State
 from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.decay import with_enough_prior
 from arraybandits.inference.forgetting import UniformRule

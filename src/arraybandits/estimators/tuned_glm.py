@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from arraybandits.backend.precision import Prior
-from arraybandits.estimators.base import State
 from arraybandits.estimators.glm import BayesianGLM
 from arraybandits.estimators.linear import LinearModel
+from arraybandits.estimators.state import State
 from arraybandits.estimators.tuned_linear import TunedLinearModel
 from arraybandits.inference.approximator import PosteriorApproximator
 from arraybandits.inference.evidence import Tally, log_evidence

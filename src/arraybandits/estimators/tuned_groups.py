@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from arraybandits.backend.protocols import Backend
-from arraybandits.estimators.base import State
 from arraybandits.estimators.batches import Batches
 from arraybandits.estimators.dirichlet import DirichletClassifier
 from arraybandits.estimators.gamma import GammaRegressor
 from arraybandits.estimators.grouped import GroupedModel
+from arraybandits.estimators.state import State
 from arraybandits.inference.forgetting import UniformRule
 from arraybandits.inference.pooled_prior import (
     Evidence,

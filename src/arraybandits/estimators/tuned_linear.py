@@ -4,8 +4,8 @@ from abc import abstractmethod
 from typing import Any
 
 from arraybandits.backend.protocols import Backend
-from arraybandits.estimators.base import State
 from arraybandits.estimators.linear import LinearModel
+from arraybandits.estimators.state import State
 from arraybandits.inference.batch import Batch
 from arraybandits.inference.evidence import Tally, tuned
 from arraybandits.inputs import parameters

@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 from arraybandits.backend.precision import Prior
-from arraybandits.estimators.base import State
 from arraybandits.estimators.batches import Batches
 from arraybandits.estimators.normal import NormalRegressor
+from arraybandits.estimators.state import State
 from arraybandits.estimators.tuned_linear import TunedLinearModel
 from arraybandits.inference.conjugate import condition
 from arraybandits.inference.evidence import Tally, log_evidence

@@ -9,7 +9,8 @@ from scipy.sparse import issparse
 
 from arraybandits.agents.base import BaseAgent
 from arraybandits.agents.pipelines import unwrapped
-from arraybandits.estimators.base import Estimator, State
+from arraybandits.estimators.base import Estimator
+from arraybandits.estimators.state import State
 from arraybandits.inputs.arrays import on_host
 
 Model = TypeVar("Model")

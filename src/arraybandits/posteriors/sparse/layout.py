@@ -12,7 +12,8 @@ from arraybandits.errors import not_positive_definite
 from arraybandits.inputs.arrays import as_csr, as_floats
 from arraybandits.posteriors.dense import DENSE
 from arraybandits.posteriors.sparse.coordinates import Coordinates
-from arraybandits.posteriors.sparse.precision import DenseRoot, Head, Setting, SparsePrecision
+from arraybandits.posteriors.sparse.head import DenseRoot, Head
+from arraybandits.posteriors.sparse.precision import Setting, SparsePrecision
 from arraybandits.posteriors.sparse.rows import SparseRows, as_narrow_csr, from_csr_parts
 
 

@@ -19,6 +19,7 @@ from arraybandits.backend.protocols import Array, Backend
 from arraybandits.errors import badly_scaled
 from arraybandits.posteriors.roots import are_rows, is_accurate, root_by_qr, weighted_blocks
 from arraybandits.posteriors.sparse.coordinates import Coordinates
+from arraybandits.posteriors.sparse.head import DenseRoot, Head, StretchedRoot
 from arraybandits.posteriors.sparse.rows import SparseRows, as_narrow_csr, csr_parts, widened
 
 _LARGEST_DENSE_RESCUE = 4096
@@ -34,45 +35,6 @@ class Setting(NamedTuple):
     #: The prior with only its diagonal, and the rest of it over the first coordinates.
     diagonal_prior: Prior
     prior_coupling: Any
-
-
-class DenseRoot:
-    """The factor of a block that only QR could factor."""
-
-    name = "dense"
-
-    def __init__(self, lower: Array, backend: Backend) -> None:
-        self.lower, factor = lower, backend.factor(lower)
-        self.whiten, self.unwhiten = factor.whiten, factor.unwhiten
-        self.pivots = backend.to_numpy(backend.diagonal(lower)) ** 2
-
-
-class _StretchedRoot:
-    """D L, for a block that is about to be summed or saved."""
-
-    def __init__(self, inner: "SparsePrecision", factors: Array, factor: Any) -> None:
-        self._inner, self._factors, self.name = inner, factors, factor and factor.name
-        to_numpy = inner.backend.to_numpy
-        pivots = np.concatenate([factor.pivots if factor else [], to_numpy(inner._tail)])
-        self.pivots = pivots * to_numpy(factors) ** 2
-
-    def whiten(self, rows: Array) -> Array:
-        return self._inner.whiten(rows / self._factors)
-
-    def unwhiten(self, rows: Array) -> Array:
-        return self._inner.unwhiten(rows) / self._factors
-
-
-class Head:
-    """The factored block. Its matrix is the record, in float64 on the host.
-
-    An empty block has no factor.
-    """
-
-    def __init__(self, matrix: Any, factor: Any, backend: Backend) -> None:
-        self.matrix, self.factor, self.size = matrix, factor, matrix.shape[0]
-        self.rows = SparseRows(matrix, backend)
-        self.pivot = 1.0 if factor is None else float(np.min(factor.pivots / matrix.diagonal()))
 
 
 class SparsePrecision:
@@ -239,7 +201,8 @@ class SparsePrecision:
         if isinstance(factor, DenseRoot):
             factor = DenseRoot(self._root().T * factors[:, None], backend)
         elif self.size:
-            factor = _StretchedRoot(self, factors, factor)
+            pivots = np.concatenate([factor.pivots if factor else [], backend.to_numpy(self._tail)])
+            factor = StretchedRoot(self, pivots, factors)
         return SparsePrecision(
             self._setting, self.share, self._coordinates, Head(matrix, factor, backend)
         )
