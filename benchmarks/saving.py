@@ -1,5 +1,6 @@
 """Saving and loading beside writing and reading the same arrays raw; and the error of a merge."""
 
+import itertools
 import os
 import tempfile
 from functools import partial
@@ -55,18 +56,26 @@ def cases(folder):
 
 
 def merge_error(n_workers=8, width=20):
-    print(f"\n| Rows on each of {n_workers} | Largest error of a weight | Error of the precision |")
-    print("|--:|--:|--:|")
-    for rows_each in (50, 500, 5000, 50_000):
+    print(
+        f"\n| Rows on each of {n_workers} | Clicks | Worst error of a weight | Of the precision |"
+    )
+    print("|--:|--:|--:|--:|")
+    for rows_each, rare in itertools.product((500, 5000, 50_000), (False, True)):
         X, y = data("Logit", n_workers * rows_each, width)
+        y *= np.random.default_rng(1).random(len(y)) < (0.01 if rare else 1)
         parts = (
-            arraybandits.BayesianGLM().fit(X[i::n_workers], y[i::n_workers])
+            arraybandits.BayesianGLM(fit_intercept=True).fit(X[i::n_workers], y[i::n_workers])
             for i in range(n_workers)
         )
-        merged, whole = arraybandits.merge(parts), arraybandits.BayesianGLM().fit(X, y)
-        errors = abs(merged.coef_ - whole.coef_) / np.sqrt(np.diag(whole.cov_.covariance))
+        merged, whole = (
+            arraybandits.merge(parts),
+            arraybandits.BayesianGLM(fit_intercept=True).fit(X, y),
+        )
+        errors = abs(
+            np.r_[merged.coef_ - whole.coef_, merged.intercept_ - whole.intercept_]
+        ) / np.sqrt(np.diag(whole.cov_.covariance))
         drift = np.linalg.norm(merged.cov_inv_ - whole.cov_inv_) / np.linalg.norm(whole.cov_inv_)
-        print(f"| {rows_each:,} | {errors.max():.2f} sd | {drift:.2%} |")
+        print(f"| {rows_each:,} | {y.mean():.1%} | {errors.max():.2f} sd | {drift:.2%} |")
 
 
 def main(options):

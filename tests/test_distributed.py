@@ -106,3 +106,10 @@ def test_no_rows_anywhere(on, ranks):
     models, errors, _ = ranks(on, [make(on, "logit")] * RANKS, [rows(0)] * RANKS)
     assert errors == (None,) * RANKS
     assert not hasattr(models[0], "coef_")
+
+
+@pytest.mark.parametrize("kind", ["normal", "dirichlet"])
+def test_mirror_images_are_not_taken_for_equal_models(on, ranks, kind):
+    models = [make(on, kind).fit(on([[sign, 1]]), on([1])) for sign in (1, 1, -1)]
+    _, errors, _ = ranks(on, models, [rows(2, width=2)] * RANKS)
+    assert all("learned different" in error for error in errors)

@@ -168,3 +168,21 @@ def test_what_tuned_models_refuse(on, kind):
         ab.merge([trained(on, kind), trained(on, kind)])
     with pytest.raises(ValueError, match="not SiftForgetting"):
         trained(on, kind, forgetting=ab.SiftForgetting(0.9))
+
+
+@pytest.mark.parametrize("kind", ["tuned normal", "tuned logit"])
+@pytest.mark.parametrize("batches", [1, 30])
+def test_features_in_tiny_units(on, rng, kind, batches):
+    X = rng.normal(size=(600, 4))
+    y = (X @ [1, -2, 0.5, 0] + rng.normal(size=600) > 0) * 1.0
+    plain, tiny = make(on, kind).fit(on(X), on(y)), make(on, kind)
+    for part in np.split(np.arange(600), batches):
+        tiny.partial_fit(on(X[part] * 1e-3), on(y[part]))
+    on.close(tiny.predict(on(X * 1e-3)), on.host(plain.predict(on(X))), rtol=0, atol=0.08)
+
+
+@tuned_models
+def test_a_row_of_no_weight_tunes_nothing(on, kind):
+    X, y = on([[1], [1], [2]]), on([1, 1, 0])
+    with_it, without = make(on, kind).fit(X, y, on([1, 1, 0])), make(on, kind).fit(X[:2, :], y[:2])
+    assert with_it.log_evidence_ == pytest.approx(without.log_evidence_)

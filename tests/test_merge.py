@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.preprocessing import StandardScaler
 
 import arraybandits as ab
 from test_fit_batches import assert_same_posterior
@@ -105,3 +106,19 @@ def test_a_prior_changed_after_the_fit_is_noticed(on, kind):
     changed = trained(on, kind, alpha=5.0).set_params(alpha=make(on, kind).alpha)
     with pytest.raises(ValueError, match="different priors"):
         ab.merge([trained(on, kind), changed])
+
+
+def test_pipelines_must_make_the_same_features():
+    X, y = rows(40)
+    same, own = (
+        [
+            ab.LearnerPipeline(
+                [("scale", StandardScaler().fit(X[i::2] if apart else X))], ab.NormalRegressor()
+            ).fit(X[i::2], y[i::2])
+            for i in (0, 1)
+        ]
+        for apart in (False, True)
+    )
+    np.testing.assert_allclose(ab.merge(same).coef_, same[0].fit(X, y).coef_)
+    with pytest.raises(ValueError, match="steps or featurizers differ"):
+        ab.merge(own)

@@ -97,3 +97,18 @@ def test_tokens_and_labelled_columns():
 def test_bad_logs_are_refused(change, cause):
     with pytest.raises(ValueError, match=cause):
         ab.off_policy_value(**LOG | change)
+
+
+def test_rewards_that_never_vary_give_no_false_certainty():
+    log = np.zeros(200), np.full(200, -0.2), np.ones(200), np.ones((200, 1))
+    assert ab.off_policy_value(*log).interval == (-np.inf, np.inf)
+    wilson = np.array(stats.binomtest(0, 200).proportion_ci(method="wilson"))
+    assert ab.off_policy_value(*log, reward_range=(-0.2, 19.8)).interval == pytest.approx(
+        20 * wilson - 0.2
+    )
+
+
+def test_numbered_columns_go_by_their_labels():
+    assert ab.off_policy_value(
+        **LOG | {"target": pd.DataFrame(LOG["target"])[[1, 0]]}
+    ) == ab.off_policy_value(**LOG)

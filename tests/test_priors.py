@@ -39,7 +39,7 @@ def test_a_mean_and_a_precision_for_each_feature(on, rng, n_rows, intercept, vec
 def test_an_intercept_beside_a_matrix_prior(on, rng):
     X, y, lam = rng.normal(size=(30, 2)), rng.normal(size=30) + 50, np.array([[2.0, 1], [1, 2]])
     model = on.model(ab.NormalInverseGammaRegressor, lam=lam, fit_intercept=True).fit(on(X), on(y))
-    prior = np.pad(lam, (0, 1)) + np.diag([0, 0, 1e-8])
+    prior = np.pad(lam, (0, 1)) + np.diag([0, 0, 1e-16])
     truth = Ridge(np.zeros(3), prior, 0.1, 0.1).update(np.column_stack([X, np.ones(30)]), y)
     assert (model.intercept_, model.b_) == pytest.approx((truth.mean[2], truth.b))
 
@@ -97,3 +97,19 @@ def test_exposure(on):
     ):
         with pytest.raises(ValueError, match=cause):
             model.partial_fit(X, on([1, 1, 1]), exposure=on(bad))
+
+
+@pytest.mark.parametrize("batches", [1, 300])
+def test_a_large_intercept_is_not_taken_for_noise(on, rng, batches):
+    X, noise = rng.normal(size=(300, 3)), rng.normal(size=300)
+    models = [on.model(ab.NormalInverseGammaRegressor, fit_intercept=True) for _ in range(2)]
+    for part in np.split(np.arange(300), batches):
+        for model, level in zip(models, (0, 1e7), strict=True):
+            model.partial_fit(on(X[part]), on(noise[part] + level))
+    assert models[1].b_ == pytest.approx(models[0].b_, rel=1e-4)
+
+
+def test_rows_are_compared_with_their_offsets(on):
+    on.close(on.model(ab.BayesianGLM).probability_best(on([[1], [1]]), offset=on([0, 0.1])), [0, 1])
+    single = on.model(ab.BayesianGLM, 1e4, prior_mean=[14, 16], dtype="float32")
+    on.close(single.probability_best(on(np.eye(2))), [0, 1])

@@ -234,3 +234,16 @@ def test_mutated_files_with_a_valid_checksum_fail_cleanly(on, rng, path, kind):
     tracemalloc.stop()
     assert refused > 1000
     assert peak < 20e6
+
+
+@pytest.mark.parametrize(
+    ("saved", "other"),
+    [
+        ("poisson", {"link": "logit"}),
+        ("intercept", {"fit_intercept": False}),
+        ("dirichlet", {"alphas": {1: 2, 0: 1}}),
+    ],
+)
+def test_a_state_with_another_meaning_is_refused(on, saved, other):
+    with pytest.raises(ValueError, match=r"the state has .* but this model has"):
+        make(on, saved, **other).load_state_dict(trained(on, saved).state_dict())

@@ -34,6 +34,10 @@ def partial_fit(
     A dense linear model sends O(p²) numbers for each Newton step, however many rows there
     are. With fewer rows than features, and for other models, the rows themselves are sent.
     """
+    if not isinstance(model, Estimator):
+        raise TypeError(
+            f"partial_fit takes an estimator (a head's is head.estimator), not {model!r}"
+        )
     ranks = _Ranks(group)
     with model._lock:
         try:

@@ -38,6 +38,8 @@ class TorchBackend(Backend):
             device = torch.empty(0, device=name).device
         except (AssertionError, RuntimeError) as error:
             raise BackendError(f"torch cannot use the device {name!r}: {error}") from error
+        if device.type == "meta":
+            raise BackendError("a posterior cannot live on the meta device, which holds no data")
         return device, str(device)
 
     def device_memory(self) -> float:

@@ -143,7 +143,7 @@ class Lineup(Stateful):
             "learners": list(map(_saved, roster.learners)),
         }
 
-    def _adopt(self, saved: dict[str, Any], place: Backend | None) -> None:
+    def _adopt(self, saved: dict[str, Any], place: Backend | None, checked: bool) -> None:
         check_header(saved, self)
         roster, stream = self._current_roster(), Stream.restore(saved["stream"])
         if saved["tokens"] != list(self._positions):
@@ -153,7 +153,7 @@ class Lineup(Stateful):
         learners, states, homes = roster.learners, saved["learners"], {}
 
         def revived(i: int) -> Any:
-            homes[i], state = learners[i]._revived(states[i], place)
+            homes[i], state = learners[i]._revived(states[i], place, checked)
             return state
 
         decision = Decision(self._arms, *saved["decision"]) if "decision" in saved else None

@@ -130,9 +130,9 @@ def innermost(learner: Any) -> Any:
 
 
 def transformers(learner: Any) -> list[Any]:
-    if type(learner) is not LearnerPipeline:
+    if not isinstance(learner, _Pipeline):
         return []
-    return [*learner.named_steps.values(), *transformers(learner.learner)]
+    return [*learner.named_steps.values(), *transformers(learner._last)]
 
 
 def as_seen_by_innermost(learner: Any, X: Any) -> Any:

@@ -107,9 +107,12 @@ def _listed(values: Any, name: str) -> list[Any]:
 
 def by_token(table: Any, tokens: Sequence[Any] | None, name: str) -> Any:
     """A table with a column for each arm. A labelled frame is put in the order of the tokens."""
-    if tokens is None or not hasattr(table, "columns"):
+    if not hasattr(table, "columns"):
         return table
     labels = list(table.columns)
+    if tokens is None:  # Then an arm is known by its number, and labels may be numbers too.
+        numbers = list(range(len(labels)))
+        return table[numbers] if set(labels) == set(numbers) else table
     for names in (list(tokens), list(map(str, tokens))):  # Polars has only text labels.
         if set(labels) == set(names) and len(labels) == len(names):
             return table[names]

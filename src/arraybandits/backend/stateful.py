@@ -19,8 +19,11 @@ class Stateful(Locked, ABC):
         """The state as a tree. It may share arrays that are never changed in place."""
 
     @abstractmethod
-    def _adopt(self, saved: dict[str, Any], place: Backend | None) -> None:
-        """Take over a tree on the host, whole or not at all. Without a place, use the saved one."""
+    def _adopt(self, saved: dict[str, Any], place: Backend | None, checked: bool) -> None:
+        """Take over a tree on the host, whole or not at all.
+
+        Without a place, use the saved one. If ``checked``, the tree must suit the settings.
+        """
 
     def state_dict(self) -> dict[str, Any]:
         """A copy of all that has been learned, and of a seeded random stream.
@@ -37,4 +40,4 @@ class Stateful(Locked, ABC):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Take over a :meth:`state_dict`, from any backend. A bound object stays on its device."""
         with self._lock, malformed_as_value_error():
-            self._adopt(copied_to(backend_of(None, "float64"), to_host(state)), self._bound())
+            self._adopt(copied_to(backend_of(None, "float64"), to_host(state)), self._bound(), True)

@@ -49,7 +49,7 @@ class Estimator(Reader):
     def _kind(self) -> Hashable:
         """Equal for models whose posteriors have the same form."""
         dtype = self._state.backend.dtype_name if self._state else parameters.dtype_name(self.dtype)
-        return type(self), dtype, self._can_stack()
+        return type(self), dtype, self._can_stack(), *self._meaning(self._state).values()
 
     def _can_stack(self) -> bool:
         return True

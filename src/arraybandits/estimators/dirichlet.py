@@ -1,6 +1,6 @@
 """Class probabilities for each group."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -133,8 +133,8 @@ class DirichletClassifier(ClassifierMixin, GroupedModel):  # type: ignore[misc]
         labels = one_per_row(np.asarray(on_host(y), dtype=object), len(predicted), "y")
         return float(np.average(predicted == labels, weights=on_host(sample_weight)))
 
-    def _kind(self) -> Hashable:
-        return super()._kind(), tuple(self._state.extra[0] if self._state else self.alphas)
+    def _meaning(self, state: State | None) -> dict[str, Any]:
+        return {"classes": tuple(state.extra[0] if state else self.alphas)}
 
     def _prior(self) -> tuple[list[float], Any]:
         if not isinstance(self.alphas, Mapping) or not self.alphas:

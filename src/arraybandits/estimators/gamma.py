@@ -39,7 +39,7 @@ class GammaRegressor(Regressor, GroupedModel):
     array([12.,  4.])
     """
 
-    _family = Gamma
+    _family, _per_row = Gamma, "exposure"
 
     def __init__(
         self,

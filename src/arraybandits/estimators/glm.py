@@ -1,6 +1,5 @@
 """Logistic and Poisson regression."""
 
-from collections.abc import Hashable
 from typing import Any, Self
 
 from arraybandits.backend.precision import Prior
@@ -57,6 +56,8 @@ class BayesianGLM(LinearModel):
     >>> model.predict([[1]]).round(4)
     array([49.6096])
     """
+
+    _per_row = "offset"
 
     def __init__(
         self,
@@ -166,8 +167,8 @@ class BayesianGLM(LinearModel):
     def _response(self, extra: Any) -> Response:
         return Response(likelihood_of(extra[0]))
 
-    def _kind(self) -> Hashable:
-        return super()._kind(), self._state.extra[0] if self._state else self.link
+    def _meaning(self, state: State | None) -> dict[str, Any]:
+        return super()._meaning(state) | {"link": state.extra[0] if state else self.link}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

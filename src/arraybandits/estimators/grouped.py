@@ -1,5 +1,6 @@
 """What the models with an independent posterior for each group share."""
 
+import zlib
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -125,7 +126,9 @@ class GroupedModel(Estimator):
         return merged, extra
 
     def _digest(self, state: State) -> list[float]:
-        return [state.posterior.size, state.backend.squared_norm(state.posterior.values)]
+        values = state.backend.to_numpy(state.posterior.values).ravel()
+        keys = zlib.crc32(repr(state.posterior.keys()).encode())
+        return [*divmod(keys, 2**16), float(np.sum(np.cos(np.arange(len(values))) * values))]
 
     def _export_posterior(self, posterior: GroupTable) -> dict[str, Any]:
         return posterior.export()

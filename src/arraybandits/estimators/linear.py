@@ -1,7 +1,7 @@
 """What the models with a Gaussian posterior over weights share."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -159,13 +159,8 @@ class LinearModel(Regressor, Estimator):
             )
         return LinearPredictive(gaussian, rows, self._response(state.extra), per_row)
 
-    def _kind(self) -> Hashable:
-        return super()._kind(), self._has_intercept()
-
     def _has_intercept(self) -> bool:
-        if self._state is None:
-            return bool(self.fit_intercept)
-        return self._state.posterior.base.prior.intercept is not None
+        return bool(self._meaning(self._state)["fit_intercept"])
 
     def _can_stack(self) -> bool:
         return self._state.posterior.base.layout.name == "dense" if self._state else not self.sparse
@@ -255,11 +250,13 @@ class LinearModel(Regressor, Estimator):
         return shared
 
     def _digest(self, state: State) -> list[float]:
-        gaussian, dot = state.posterior, state.backend.dot
-        return [
-            dot(gaussian.mean, gaussian.mean),
-            dot(gaussian.times(gaussian.mean), gaussian.mean),
-        ]
+        gaussian, backend = state.posterior, state.backend
+        probe = backend.asarray(np.cos(np.arange(gaussian.base.size)))
+        return [backend.dot(probe, gaussian.mean), backend.dot(probe, gaussian.times(probe))]
+
+    def _meaning(self, state: State | None) -> dict[str, Any]:
+        fitted = state and state.posterior.base.prior.intercept is not None
+        return {"fit_intercept": bool(self.fit_intercept if state is None else fitted)}
 
     def _export_posterior(self, posterior: Gaussian) -> dict[str, Any]:
         return export_gaussian(posterior)

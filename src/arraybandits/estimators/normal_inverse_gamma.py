@@ -12,7 +12,7 @@ from arraybandits.inference.batch import Batch, Pool
 from arraybandits.inference.conjugate import condition
 from arraybandits.inference.forgetting import ForgettingRule, UniformRule
 from arraybandits.inference.predictive import Response
-from arraybandits.inputs.parameters import positive
+from arraybandits.inputs.parameters import dtype_name, positive
 from arraybandits.posteriors.gaussian import Gaussian
 from arraybandits.posteriors.prior import gaussian_prior
 
@@ -99,7 +99,8 @@ class NormalInverseGammaRegressor(LinearModel):
         return gaussian_prior(n_features, self.mu, self.lam, "mu", "lam"), (a, b, a)
 
     def _intercept_precision(self) -> float:
-        return 1e-8  # A standard deviation of 10,000 times the noise's.
+        # Its penalty counts as noise, so it must be negligible for any target that the type holds.
+        return 1e-16 if dtype_name(self.dtype) == "float64" else 1e-8
 
     def _update(
         self, gaussian: Gaussian, extra: Noise, batch: Batch | Pool

@@ -19,6 +19,9 @@ from arraybandits.inputs.columns import no_rows, row_count
 
 
 class Reader(Holder):
+    #: The keyword of the offset or exposure, in the models that take one.
+    _per_row = ""
+
     @abstractmethod
     def _predictive(self, backend: Backend, X: Any, per_row: Any = None) -> Predictive:
         """The posterior at these rows, or the prior. The values of X may not be checked yet."""
@@ -54,23 +57,36 @@ class Reader(Holder):
         return self._read(X, answers.apart, parameters.count(size, "size"))
 
     def probability_best(
-        self, X: Any, *, samples: int = 10_000, reward_function: Any = None
+        self, X: Any, *, samples: int = 10_000, reward_function: Any = None, **per_row: Any
     ) -> Array:
         """The posterior chance that each row of X has the highest mean reward.
 
         It is estimated from ``samples`` joint draws. ``reward_function`` maps draws to rewards
         of shape ``(size, n_rows)``, as an :class:`Arm`'s does, and has the same default.
+        ``offset=`` or ``exposure=`` is as in ``predict``.
         """
-        return self._compare(X, comparison.wins, samples, reward_function)
+        return self._compare(X, comparison.wins, samples, reward_function, per_row)
 
     def expected_loss(self, X: Any, *, samples: int = 10_000, reward_function: Any = None) -> Array:
         """The mean reward that each row is expected to lose to the best, estimated likewise."""
-        return self._compare(X, comparison.losses, samples, reward_function)
+        return self._compare(X, comparison.losses, samples, reward_function, per_row)
 
-    def _compare(self, X: Any, measure: Callable[..., Array], samples: int, function: Any) -> Array:
+    def _compare(
+        self,
+        X: Any,
+        measure: Callable[..., Array],
+        samples: int,
+        function: Any,
+        per_row: dict[str, Any],
+    ) -> Array:
+        if unknown := set(per_row) - {self._per_row}:
+            raise TypeError(f"{type(self).__name__} takes no argument {unknown.pop()!r}")
         samples, as_rewards = parameters.count(samples, "samples"), self._as_rewards(function)
         with self._lock, (backend := self._backend_for_reading(X)).scope():
-            predictive, rng = self._checked_predictive(backend, X), self._rng(backend)
+            predictive, rng = (
+                self._checked_predictive(backend, X, per_row.get(self._per_row)),
+                self._rng(backend),
+            )
             n_rows = row_count(X) or no_rows()
 
             def draw(size: int) -> Array:

@@ -58,6 +58,10 @@ class Holder(Stateful, BaseEstimator):  # type: ignore[misc]
     @abstractmethod
     def _restore_posterior(self, saved: dict[str, Any], backend: Backend) -> Any: ...
 
+    def _meaning(self, state: State | None) -> dict[str, Any]:
+        """The settings that give a state its meaning: those of this one, or of the next fit."""
+        return {}
+
     def __setattr__(self, name: str, value: Any) -> None:
         # Agents cache what they know of a model for as long as its revision is the same.
         object.__setattr__(self, name, value)
@@ -160,13 +164,16 @@ class Holder(Stateful, BaseEstimator):  # type: ignore[misc]
         place = home and (home.name, home.device_name, home.dtype_name)
         return header(self) | {"place": place, "state": self._state and self._export(self._state)}
 
-    def _adopt(self, saved: dict[str, Any], place: Backend | None) -> None:
-        stream, (home, state) = Stream.restore(saved["stream"]), self._revived(saved, place)
+    def _adopt(self, saved: dict[str, Any], place: Backend | None, checked: bool) -> None:
+        stream, (home, state) = (
+            Stream.restore(saved["stream"]),
+            self._revived(saved, place, checked),
+        )
         seeded = {} if stream.seed is None else {"random_state": stream.seed, "_stream": stream}
         self.__dict__.update(seeded, _home=home, _state=state, _revision=object())
 
     def _revived(
-        self, saved: dict[str, Any], place: Backend | None
+        self, saved: dict[str, Any], place: Backend | None, checked: bool
     ) -> tuple[Backend | None, State | None]:
         check_header(saved, self)
         if saved["place"] is not None:
@@ -175,7 +182,14 @@ class Holder(Stateful, BaseEstimator):  # type: ignore[misc]
                 *((place.name, place.device_name) if place else (name, device)),
                 parameters.dtype_name(dtype),
             )
-        return place, self._restore(saved["state"], place) if place and saved["state"] else None
+        if not (place and saved["state"]):
+            return place, None
+        state = self._restore(saved["state"], place)
+        if checked and (found := self._meaning(state)) not in map(
+            self._meaning, (None, self._state)
+        ):
+            raise ValueError(f"the state has {found}, but this model has {self._meaning(None)}")
+        return place, state
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:

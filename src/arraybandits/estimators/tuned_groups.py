@@ -71,15 +71,14 @@ class TunedGroupedModel(GroupedModel):
             parameters.non_negative(self.eb_tol, "eb_tol"),
         )
         table: GroupTable = state.posterior
-        if table.size < 3:
-            return state  # One group's prior would only count its data twice.
+        state = state._replace(extra=(*state.extra[:-1], state.extra[-2]))
         prior, shares, statistics = _taken_apart(table)
+        if np.count_nonzero(statistics.sum(axis=1) > 1e3 * state.backend.eps * prior.sum()) < 2:
+            return state  # One group's prior would only count its data twice.
         prior = best_prior(self._evidence, statistics, self._prior()[0], strength, *settings)
         rows = np.maximum(statistics + shares * prior, state.backend.tiny)
         values = state.backend.asarray(np.block([[prior, 1.0], [rows, shares]]))
-        return state._replace(
-            posterior=table.with_values(values), extra=(*state.extra[:-1], state.extra[-2])
-        )
+        return state._replace(posterior=table.with_values(values))
 
     def _merge(self, *args: Any) -> Any:
         raise ValueError(f"cannot merge {type(self).__name__}s, as each has tuned its own prior")

@@ -9,7 +9,6 @@ from arraybandits.estimators.state import State
 from arraybandits.inference.batch import Batch
 from arraybandits.inference.evidence import Tally, tuned
 from arraybandits.inputs import parameters
-from arraybandits.inputs.targets import value_range
 from arraybandits.posteriors.gaussian import Gaussian
 
 # The rounds of an online tuning. The next one carries on from it.
@@ -55,7 +54,7 @@ class TunedLinearModel(LinearModel):
             min(n_iter, parameters.count(self.n_eb_iter, "n_eb_iter")),
             Tally(*state.extra[1:]),
         )
-        if tally.low == tally.high or not state.posterior.base.size:
+        if not tally.low < tally.high or not state.posterior.base.size:
             return state  # Constant targets would call for infinite precisions.
         gaussian, tally = tuned(state.posterior, tally, self._tunes_noise, strength, n_iter, tol)
         return state._replace(posterior=gaussian, extra=(state.extra[0], *tally))
@@ -65,8 +64,10 @@ class TunedLinearModel(LinearModel):
         tally = Tally(*extra[1:])
         low, high = tally.low, tally.high
         if not low < high:
-            lowest, highest = value_range(batch.targets, backend, "y")
-            low, high = min(low, lowest), max(high, highest)
+            targets = backend.to_numpy(batch.targets)
+            if batch.weights is not None:
+                targets = targets[backend.to_numpy(batch.weights) > 0]
+            low, high = float(targets.min(initial=low)), float(targets.max(initial=high))
         rows = tally.n_rows + batch.rows.shape[0]
         return (
             extra[0],

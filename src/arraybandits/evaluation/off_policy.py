@@ -32,6 +32,7 @@ def off_policy_value(
     method: Literal["snips", "ips", "dr"] = "snips",
     predictions: Any = None,
     tokens: Sequence[Any] | None = None,
+    reward_range: tuple[float, float] | None = None,
 ) -> OffPolicyValue:
     """Estimate the mean reward that a policy would have earned in the logged contexts.
 
@@ -53,6 +54,9 @@ def off_policy_value(
         A model's expected reward of each arm. Only ``"dr"`` takes it, and needs it.
     tokens : sequence, optional
         The token of each column, if ``actions`` holds tokens.
+    reward_range : (low, high), optional
+        The rewards that are possible. By default, those in the log, or 0 and 1 if it has no
+        others. Give it when the largest is so rare that the log may hold none.
     """
     if method not in ("snips", "ips", "dr"):
         raise ValueError(f"method must be 'snips', 'ips' or 'dr', not {method!r}")
@@ -83,21 +87,35 @@ def off_policy_value(
             terms += np.einsum("ij,ij->i", target, predictions) - weights * predictions[logged]
         value = float(terms.mean())
         influence, count = terms - value, n_rows
-    size = total * total / squares
-    return OffPolicyValue(value, _interval(value, influence, count, rewards, size, method), size)
+    size, bounds = total * total / squares, _bounds(rewards, reward_range)
+    return OffPolicyValue(value, _interval(value, influence, count, bounds, size, method), size)
+
+
+def _bounds(rewards: Any, given: tuple[float, float] | None) -> tuple[float, float]:
+    low, high = float(rewards.min()), float(rewards.max())
+    if given is None:
+        return (0.0, 1.0) if {low, high} <= {0.0, 1.0} else (low, high)
+    if not -math.inf < given[0] <= low <= high <= given[1] < math.inf:
+        raise ValueError(f"reward_range must be finite and hold the rewards, {low:g} to {high:g}")
+    return given
 
 
 def _interval(
-    value: float, influence: Any, count: float, rewards: Any, size: float, method: str
+    value: float,
+    influence: Any,
+    count: float,
+    bounds: tuple[float, float],
+    size: float,
+    method: str,
 ) -> tuple[float, float]:
     """A score interval: each end is judged by the variance that the estimate would have there.
 
     With rare rewards, the variance rises with the value, so a normal interval is too short
     above, and has no width at all without a click. For plain clicks this is Wilson's interval.
     """
-    low, high = float(rewards.min()), float(rewards.max())
-    if low in (0.0, 1.0) and high in (0.0, 1.0):
-        low, high = 0.0, 1.0
+    low, high = bounds
+    if low == high:
+        return -math.inf, math.inf  # Equal rewards show nothing of what others are possible.
     squared = influence * influence
     variance = float(squared.sum()) / count**2
     # The variance's slope in the value: as seen, and if rewards came on rows of typical weight.
@@ -108,8 +126,6 @@ def _interval(
         half, shrink = _Z**2 * slope / 2, 1.0 + _Z**2 / size if method == "snips" else 1.0
         return (half + math.sqrt(half * half + _Z**2 * variance * shrink)) / shrink
 
-    if size < 2 and (low, high) != (0.0, 1.0):
-        return -math.inf, math.inf  # One row shows nothing of the spread.
     return value - reach(-min(seen, typical)), value + reach(max(seen, typical))
 
 

@@ -4,14 +4,16 @@ from collections.abc import Callable
 
 from arraybandits.backend.protocols import Array, Backend
 
-#: Values within this many units of the last place count as tied.
-TIE = 16
+
+def tie(backend: Backend) -> float:
+    """Values count as tied within this fraction: a few units of the last place."""
+    return min(16 * backend.eps, 2.5e-7)
 
 
 def near_best(values: Array, backend: Backend) -> Array:
     """Which options share the highest value, along the last axis."""
     best = backend.row_maxima(values)
-    return values >= best - abs(best) * (TIE * backend.eps)
+    return values >= best - abs(best) * tie(backend)
 
 
 def wins(draws: Array, backend: Backend) -> Array:

@@ -22,6 +22,7 @@ from arraybandits.posteriors.gaussian import Gaussian
 _EXACT_TRACE, _PROBES = 1500, 64
 # Bounds on the logarithm of one step, and of the whole change in prior over noise precision.
 _LONGEST_STEP, _WIDEST_RATIO = 5.0, 23.0
+_SCOUTING_STEPS = 5
 
 
 class Tally(NamedTuple):
@@ -69,6 +70,25 @@ def log_evidence(gaussian: Gaussian, tally: Tally) -> float:
 def tuned(
     gaussian: Gaussian, tally: Tally, with_noise: bool, strength: float, n_iter: int, tol: float
 ) -> tuple[Gaussian, Tally]:
+    best = _climbed(gaussian, tally, with_noise, strength, n_iter, tol)
+    # Where the evidence is flat, as with features in tiny units, the hyperprior makes a peak of
+    # its own. So each time the rows double, also set out without it.
+    if strength and tally.n_rows.bit_length() > tally.n_tuned.bit_length():
+        scouted = _climbed(gaussian, tally, with_noise, 0.0, _SCOUTING_STEPS, tol)
+        if scouted[1].log_alpha < best[1].log_alpha - 1.0:
+            other = _climbed(*scouted, with_noise, strength, n_iter, tol)
+            best = max(best, other, key=lambda found: _log_posterior(*found, strength))
+    return best[0], best[1]._replace(n_tuned=tally.n_rows)
+
+
+def _log_posterior(gaussian: Gaussian, tally: Tally, strength: float) -> float:
+    distance = tally.log_alpha**2 + tally.log_beta**2
+    return log_evidence(gaussian, tally) + (tally.weight * tally.log_beta - strength * distance) / 2
+
+
+def _climbed(
+    gaussian: Gaussian, tally: Tally, with_noise: bool, strength: float, n_iter: int, tol: float
+) -> tuple[Gaussian, Tally]:
     for _ in range(n_iter):
         try:
             gaussian, tally, change = _step(gaussian, tally, with_noise, strength)
@@ -76,7 +96,7 @@ def tuned(
             break  # A weaker prior could not be factored, so this one stays.
         if change <= tol:
             break
-    return gaussian, tally._replace(n_tuned=tally.n_rows)
+    return gaussian, tally
 
 
 def _step(

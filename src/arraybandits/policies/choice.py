@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from arraybandits.backend.protocols import Array, Backend
-from arraybandits.inference.comparison import TIE, average, near_best, wins
+from arraybandits.inference.comparison import average, near_best, tie, wins
 from arraybandits.policies.protocol import Beliefs
 
 _REPEATS = 32
@@ -50,7 +50,7 @@ def winners(beliefs: Beliefs, scores: Array) -> Array:
     if beliefs.shape[0] == 1 and not backend.is_accelerator:  # Usually one arm is clearly ahead.
         row = backend.to_numpy(masked(beliefs, scores))[0]
         best = float(row[winner := row.argmax()])
-        if np.count_nonzero(row >= best - abs(best) * TIE * backend.eps) == 1:
+        if np.count_nonzero(row >= best - abs(best) * tie(backend)) == 1:
             return backend.indices([winner])
     lots = backend.cast(leaders(beliefs, scores)) + beliefs.uniform(*beliefs.shape) * 0.5
     return beliefs.xp.argmax(lots, axis=-1)
@@ -62,7 +62,7 @@ def ranking(beliefs: Beliefs, scores: Array, top_k: int) -> Array:
     scores = masked(beliefs, scores, -backend.huge)
     order = xp.argsort(-scores, axis=1)
     ordered = xp.take_along_axis(scores, order, axis=1)
-    drops = ordered[:, :-1] - ordered[:, 1:] > abs(ordered[:, :-1]) * (TIE * backend.eps)
+    drops = ordered[:, :-1] - ordered[:, 1:] > abs(ordered[:, :-1]) * tie(backend)
     tiers = xp.cumulative_sum(backend.cast(drops), axis=1, include_initial=True)
     shuffled = xp.argsort(tiers + beliefs.uniform(*beliefs.shape) * 0.5, axis=1)
     return xp.take_along_axis(order, shuffled[:, : min(top_k, beliefs.shape[1])], axis=1)

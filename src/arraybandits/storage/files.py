@@ -53,5 +53,5 @@ def load(
         obj = builder.build(saved["blueprint"])
         if builder.unused:
             raise ValueError(f"the file needs nothing for {', '.join(sorted(builder.unused))}")
-        unwrapped(obj)._adopt(saved["state"], place)
+        unwrapped(obj)._adopt(saved["state"], place, checked=False)
     return obj

@@ -1,14 +1,16 @@
 """Combines what several copies of a model have learned apart."""
 
 import copy
+import pickle
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
+import joblib
 import numpy as np
 from scipy.sparse import issparse
 
 from arraybandits.agents.base import BaseAgent
-from arraybandits.agents.pipelines import unwrapped
+from arraybandits.agents.pipelines import transformers, unwrapped
 from arraybandits.estimators.base import Estimator
 from arraybandits.estimators.state import State
 from arraybandits.inputs.arrays import on_host
@@ -42,6 +44,10 @@ def merge(models: Iterable[Model], base: Model | None = None) -> Model:
             f"cannot merge different kinds: {sorted({type(m).__name__ for m in everyone})}"
         )
     _check_same_arms(everyone)
+    if len(set(map(_features, models if base is None else [*models, base]))) > 1:
+        raise ValueError(
+            "the models' pipeline steps or featurizers differ, and so do their features"
+        )
     merged = copy.deepcopy(models[0])
     for target, *sources in zip(*map(_learners, [unwrapped(merged), *everyone]), strict=True):
         check_alike(sources)
@@ -52,6 +58,24 @@ def merge(models: Iterable[Model], base: Model | None = None) -> Model:
 
 def _learners(model: Any) -> list[Any]:
     return model._current_roster().learners if isinstance(model, BaseAgent) else [model]
+
+
+def _features(model: Any) -> tuple[str, ...]:
+    """Digests of all that shapes the rows on their way to the learners."""
+    parts, agent = transformers(model), unwrapped(model)
+    if isinstance(agent, BaseAgent):
+        parts += [getattr(agent, "arm_featurizer", None)]
+        parts += [step for arm in agent.arms for step in transformers(arm.learner)]
+    digests = {id(part): part for part in parts}
+    digests = {key: _digest(part) for key, part in digests.items()}
+    return tuple(digests[id(part)] for part in parts)
+
+
+def _digest(part: Any) -> str:
+    try:
+        return str(joblib.hash(part))
+    except pickle.PicklingError:  # It holds a lambda, which cannot be compared.
+        return type(part).__name__
 
 
 def _check_same_arms(models: Sequence[Any]) -> None:

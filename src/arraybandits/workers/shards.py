@@ -1,5 +1,6 @@
 """Shards of rows and summaries of models, in a form that can travel between processes."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,7 +25,8 @@ def portable(X: Any, y: Any, weights: Any, backend: Backend) -> tuple[Any, list[
 def joined(shards: Sequence[tuple[Any, list[Any], Any]], backend: Backend) -> tuple[Any, Any, Any]:
     """All shards' rows, targets and weights, in order."""
     tables = [X for X, _, _ in shards]
-    if len({(type(X), str(getattr(X, "dtype", None))) for X in tables}) > 1:
+    # Text arrays differ in dtype by the length of their longest string, which is harmless.
+    if len({(type(X), re.sub(r"U\d+", "U", str(getattr(X, "dtype", "")))) for X in tables}) > 1:
         raise ValueError("the ranks must hold X in the same kind of table, with the same dtype")
     X = stack_rows(tables)
     if isinstance(X, np.ndarray) and X.dtype.kind in "fiub":
