@@ -13,6 +13,7 @@ import scipy.sparse as sp
 
 import arraybandits as ab
 from faults import interrupted
+from test_fit_batches import assert_same_posterior
 from zoo import belief, every_model, make, rows, trained
 
 
@@ -318,3 +319,28 @@ def test_an_arm_that_overrides_what_agents_never_call_is_refused():
 
     with pytest.raises(ValueError, match="do not call Logging's own"):
         ab.Agent([Logging(0, learner=Counter())], ab.ThompsonSampling())
+
+
+@pytest.mark.parametrize("kind", ["normal", "nig", "intercept", "exponential", "tuned normal"])
+@pytest.mark.parametrize("scale", [1, 1e7])
+def test_many_arms_learn_together_what_they_would_apart(on, rng, kind, scale):
+    learners = [
+        [
+            trained(on, kind).set_params(**{"beta": i + 1.0} if kind == "normal" else {})
+            for i in range(9)
+        ]
+        for _ in range(2)
+    ]
+    agent = ab.ContextualAgent(
+        [ab.Arm(i, learner=x) for i, x in enumerate(learners[0])], ab.ThompsonSampling()
+    )
+    (X, y), tokens, weights = rows(60), rng.integers(8, size=60), rng.random(60)
+    X[0] *= scale
+    for learner in (learners[0][3], learners[1][3]):
+        learner.decay(decay_rate=0.5)
+    with pytest.raises(ValueError, match="sample_weight must not be negative"):
+        agent.update(on(X), on(y), on(-weights), arms=tokens)
+    agent.update(on(X), on(y), on(weights), arms=tokens)
+    for token, (together, apart) in enumerate(zip(*learners, strict=True)):
+        apart.partial_fit(*(on(part[tokens == token]) for part in (X, y, weights)))
+        assert_same_posterior(on, together, apart, on(X[1:]))

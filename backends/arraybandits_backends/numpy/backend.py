@@ -2,6 +2,7 @@
 
 import math
 from contextlib import AbstractContextManager
+from functools import reduce
 from typing import Any, ClassVar
 
 import numpy as np
@@ -77,7 +78,7 @@ class NumpyBackend(Backend):
         return np.bincount(index, values, size).astype(self.dtype, copy=False)
 
     def expit(self, x: Array) -> Array:
-        return expit(x)
+        return expit(x) if x.size < 512 else super().expit(x)  # NumPy's exp is vectorised.
 
     def at_most(self, x: Array, bound: float) -> Array:
         return np.minimum(x, bound)
@@ -92,6 +93,8 @@ class NumpyBackend(Backend):
         return float(np.minimum.reduce(x, None))
 
     def squared_norm(self, x: Array) -> float:
+        if x.flags.f_contiguous:
+            x = x.T
         if x.flags.c_contiguous:
             return float(np.vdot(x, x))
         return float(np.einsum(x, range(x.ndim), x, range(x.ndim), ()))  # vdot would copy.
@@ -102,9 +105,12 @@ class NumpyBackend(Backend):
         return weights
 
     def quantile(self, draws: Array, level: float) -> Array:
-        return np.quantile(draws, level, axis=0)
+        # Sorting contiguous rows is vectorised, and beats np.quantile several times over.
+        return super().quantile(np.asfortranarray(draws), level)
 
     def row_maxima(self, x: Array) -> Array:
+        if x.shape[-1] <= 16 and x.size > 512 * x.shape[-1]:  # A reduction pays for each short row.
+            return reduce(np.maximum, np.moveaxis(x, -1, 0))[..., None]
         return np.maximum.reduce(x, axis=-1, keepdims=True)
 
     def row_norms(self, rows: Array) -> Array:
@@ -120,7 +126,12 @@ class NumpyBackend(Backend):
         return matrix.diagonal()
 
     def cholesky(self, matrix: Array) -> Array:
-        return cholesky(matrix)
+        if matrix.ndim == 2:
+            return cholesky(matrix)
+        try:
+            return np.linalg.cholesky(matrix)
+        except np.linalg.LinAlgError:
+            return matrix * np.nan
 
     def factor(self, lower: Array) -> Factor:
         return TriangularFactor(lower)

@@ -197,7 +197,7 @@ class TorchBackend(Backend):
 
     def cholesky(self, matrix: Array) -> Array:
         lower, failed = torch.linalg.cholesky_ex(matrix)
-        lower.diagonal().masked_fill_(failed != 0, torch.nan)
+        lower.diagonal(0, -2, -1).masked_fill_(failed.unsqueeze(-1) != 0, torch.nan)
         return lower
 
     def factor(self, lower: Array) -> Factor:

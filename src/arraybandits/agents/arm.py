@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Hashable
 from functools import lru_cache
 from numbers import Real
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -41,6 +41,9 @@ class Arm:
         A ``LipschitzContextualAgent`` sets this to its shared learner.
     """
 
+    # Changes when any arm does, so that an agent need not look at each of its own every time.
+    _revision: ClassVar[object] = None
+
     def __init__(
         self,
         action_token: Hashable,
@@ -50,6 +53,10 @@ class Arm:
         self.action_token = action_token
         self.reward_function = reward_function
         self.learner = learner
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        Arm._revision = object()
 
     def __repr__(self) -> str:
         return f"Arm({self.action_token!r}, learner={self.learner!r})"

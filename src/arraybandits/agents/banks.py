@@ -111,12 +111,13 @@ class LinearBank:
     def _stacked_moments(self, design: Array, backend: Backend) -> tuple[Array, Array]:
         shape, blocks = (*self._means.shape, -1), []
         for part in slices(
-            design.shape[0], max(128, backend.workspace // 32 // self._roots.shape[0])
+            design.shape[0], max(64, backend.workspace // 64 // self._roots.shape[0])
         ):
             # With the contexts along the last axis, the sums of squares run in long strides.
             roots = backend.xp.reshape(self._roots @ design[part, :].T, shape)
-            blocks.append(backend.row_norms(roots.mT).T)
-        return design @ self._means.T, backend.join(blocks)
+            blocks.append(backend.row_norms(roots.mT))
+        deviations = blocks[0] if len(blocks) == 1 else backend.xp.concat(blocks, axis=1)
+        return (self._means @ design.T).T, deviations.T
 
 
 class GroupBank:

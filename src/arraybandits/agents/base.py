@@ -7,10 +7,12 @@ from typing import Any, cast
 import numpy as np
 
 from arraybandits.agents.arm import Arm
+from arraybandits.agents.banks import LinearBank
 from arraybandits.agents.credit import credited, still_available
 from arraybandits.agents.deciding import Decider
-from arraybandits.agents.learners import change_all
+from arraybandits.agents.learners import change_all, locked
 from arraybandits.agents.roster import Roster
+from arraybandits.agents.together import FEWEST, proposals
 from arraybandits.agents.tokens import positions_of
 from arraybandits.agents.views import to_backend
 from arraybandits.backend.protocols import Array, Backend
@@ -25,7 +27,7 @@ _DECAY_DEFAULTS = {"decay_rate": None, "steps": 1, "forgetting": None}
 class BaseAgent(Decider):
     def _update(self, X: Any, y: Any, weights: Any, tokens: Any, like: Any, available: Any) -> None:
         with self._lock:
-            roster, n_rows = self._current_roster(), row_count(X)
+            roster, n_rows = self._roster_for_learning(), row_count(X)
             decision = self._decision if tokens is None else None
             if tokens is None:
                 positions = credited(decision, self._arms, n_rows)
@@ -41,6 +43,8 @@ class BaseAgent(Decider):
                 if available is None and decision is not None:
                     available = still_available(decision, self._arms, self.contextual)
                 weights = self._importance(X, weights, positions, available, home)
+            if n_rows >= FEWEST and self._update_together(X, y, weights, positions):
+                return
             learners, batches = self._by_learner(roster, X, y, weights, positions)
             if len(roster.learners) > 1:
                 roster.check_columns(learners, X)
@@ -54,6 +58,19 @@ class BaseAgent(Decider):
                 lambda i: learners[i].partial_fit(*batches[i][:2], sample_weight=batches[i][2]),
             )
 
+    def _update_together(self, X: Any, y: Any, weights: Any, positions: list[int]) -> bool:
+        """Update the arms in one operation, if they are all alike and allow it."""
+        team, *others = self._current_roster().teams
+        if others or not isinstance(team.bank, LinearBank) or len(team.arms) < FEWEST:
+            return False
+        order, distinct, counts = _sorted_by_arm(positions, len(self._arms))
+        learners = [team.bank.learners[position] for position in distinct]
+        with locked(learners):
+            rows = (self._rows_for(team.arms[:1], X), y, weights)
+            if states := proposals(learners, rows, order, counts):
+                change_all(learners, states.__getitem__, states.__getitem__)
+        return bool(states)
+
     def _by_learner(
         self, roster: Roster, X: Any, y: Any, weights: Any, positions: Any
     ) -> tuple[list[Any], list[tuple[Any, Any, Any]]]:
@@ -61,12 +78,10 @@ class BaseAgent(Decider):
         if positions.count(positions[0]) == len(positions):
             learner = roster.learners[roster.learner_numbers[positions[0]]]
             return [learner], [(self._rows_for([self._arms[positions[0]]], X), y, weights)]
-        positions = np.array(positions)
-        order = np.argsort(positions, kind="stable")
-        distinct, starts = np.unique(positions[order], return_index=True)
+        order, distinct, counts = _sorted_by_arm(positions, len(self._arms))
         pieces: dict[int, list[tuple[Any, Any]]] = {}
         for position, bounds in zip(
-            distinct.tolist(), pairwise([*starts.tolist(), None]), strict=True
+            distinct, pairwise([0, *counts.cumsum().tolist()]), strict=True
         ):
             index = order[slice(*bounds)]
             rows = self._rows_for([self._arms[position]], take_rows(X, index))
@@ -112,3 +127,10 @@ class BaseAgent(Decider):
                 lambda i: learners[i]._decayed(rows[i], **options),
                 lambda i: learners[i].decay(*([] if rows[i] is None else [rows[i]]), **given),
             )
+
+
+def _sorted_by_arm(positions: list[int], n_arms: int) -> tuple[Any, list[int], Any]:
+    """A stable order of the rows, the arms that have any, and how many each has."""
+    narrow = np.fromiter(positions, np.min_scalar_type(n_arms), len(positions))  # For a radix sort.
+    counts = np.bincount(narrow)
+    return np.argsort(narrow, kind="stable"), np.flatnonzero(counts).tolist(), counts[counts > 0]

@@ -47,12 +47,12 @@ class Decider(Lineup):
 
     def _pull(self, X: Any, top_k: int | None, available: Any) -> list[Any]:
         with self._lock:
-            arms = self._arms
+            tokens = self._tokens
             indices, backend = self._choose(X, top_k, available, may_defer=False)
         positions = backend.to_numpy(indices).tolist()
         if top_k is None:
-            return [arms[position].action_token for position in positions]
-        return [[arms[i].action_token for i in row if i < len(arms)] for row in positions]
+            return list(map(tokens.__getitem__, positions))
+        return [[tokens[i] for i in row if i < len(tokens)] for row in positions]
 
     def _pull_indices(self, X: Any, top_k: int | None, available: Any) -> Array:
         with self._lock:

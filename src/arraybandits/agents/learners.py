@@ -1,8 +1,8 @@
 """How agents deal with learners: this library's estimators, and any others."""
 
 import copy
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -24,6 +24,14 @@ def _is_native(kind: type) -> bool:
     )
 
 
+@contextmanager
+def locked(learners: Sequence[Estimator]) -> Iterator[None]:
+    with ExitStack() as locks:
+        for learner in sorted(learners, key=id):  # One order, so no deadlock.
+            locks.enter_context(learner._lock)
+        yield
+
+
 def change_all(
     learners: Sequence[Any],
     propose: Callable[[int], State | None],
@@ -42,9 +50,7 @@ def change_all(
             learner._state = propose(0)
         return
     native = [i for i, learner in enumerate(learners) if is_native(learner)]
-    with ExitStack() as locks:
-        for i in sorted(native, key=lambda i: id(learners[i])):  # One order, so no deadlock.
-            locks.enter_context(learners[i]._lock)
+    with locked([learners[i] for i in native]):
         proposals = {i: propose(i) for i in native}
         before = [
             {"_state": learner._state} if i in proposals else _copy_of_attributes(learner)

@@ -81,6 +81,7 @@ class Lineup(Stateful):
         with self._lock:
             for learner in self._current_roster().learners:
                 learner.to(target, device)
+            self._roster = None
         return self
 
     @property
@@ -103,7 +104,12 @@ class Lineup(Stateful):
         new = [arm for arm in arms if id(arm) not in known]
         self._welcome(new)
         self._govern(new)
-        self._arms, self._positions, self._roster = arms, positions, None
+        self._arms, self._positions, self._tokens, self._roster = (
+            arms,
+            positions,
+            (*positions,),
+            None,
+        )
 
     def _welcome(self, arms: Sequence[Arm]) -> None:
         for arm in arms:
@@ -116,6 +122,13 @@ class Lineup(Stateful):
             source = self._stream if is_native(learner) else self._stream.on_host()
             if getattr(learner, "random_state", None) is not source:
                 learner.random_state = source
+
+    def _roster_for_learning(self) -> Roster:
+        """Its banks may be stale, which only a decision would notice."""
+        roster = self._roster
+        return (
+            roster if roster and roster.home and roster.has_same_arms() else self._current_roster()
+        )
 
     def _current_roster(self) -> Roster:
         if self._roster is None or not (self._roster.has_same_arms() and self._roster.refresh()):

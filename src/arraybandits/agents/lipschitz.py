@@ -76,7 +76,7 @@ class LipschitzContextualAgent(ContextualAgent):
         return as_seen_by_innermost(self._learner, self._featurized(arms, X))
 
     def _featurized(self, arms: Sequence[Arm], X: Any) -> Any:
-        rows = self.arm_featurizer.transform(X, action_tokens=[arm.action_token for arm in arms])
+        rows = self.arm_featurizer.transform(X, action_tokens=list(self._tokens))
         if row_count(rows) != len(arms) * row_count(X):
             raise ValueError(
                 f"the arm featurizer must return {len(arms)} × {row_count(X)} rows, one for each "

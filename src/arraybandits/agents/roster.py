@@ -41,7 +41,7 @@ class Roster:
     """Valid for as long as ``has_same_arms`` and ``refresh`` say so."""
 
     def __init__(self, arms: Sequence[Arm]) -> None:
-        self.arms = arms
+        self.arms, self._arm_revision = arms, Arm._revision
         self._parts = list(chain.from_iterable(map(_PARTS, arms)))
         sharing: dict[int, list[int]] = defaultdict(list)
         for position, arm in enumerate(arms):
@@ -104,8 +104,11 @@ class Roster:
 
     def has_same_arms(self) -> bool:
         """Whether each arm still has the same learner and reward function."""
-        parts = chain.from_iterable(map(_PARTS, self.arms))
-        return not any(map(is_not, parts, self._parts))
+        if (revision := Arm._revision) is not self._arm_revision:
+            if any(map(is_not, chain.from_iterable(map(_PARTS, self.arms)), self._parts)):
+                return False
+            self._arm_revision = revision
+        return True
 
     def refresh(self) -> bool:
         """Mark the learners that have changed. False if the teams themselves are out of date."""

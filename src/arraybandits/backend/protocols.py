@@ -239,7 +239,7 @@ class Backend(ABC):
     def quantile(self, draws: Array, level: float) -> Array:
         """Along the first axis, with linear interpolation."""
         ordered, (below, beyond) = (
-            self.xp.sort(draws, axis=0),
+            self.xp.sort(draws, axis=0, stable=False),
             divmod(level * (draws.shape[0] - 1), 1),
         )
         low = ordered[int(below), ...]
@@ -278,7 +278,7 @@ class Backend(ABC):
 
     @abstractmethod
     def cholesky(self, matrix: Array) -> Array:
-        """The lower Cholesky factor. Failure shows as NaN on its diagonal and does not raise."""
+        """The lower Cholesky factor, or a stack of them. Failure shows as NaN on the diagonal."""
 
     @abstractmethod
     def factor(self, lower: Array) -> Factor:

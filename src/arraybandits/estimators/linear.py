@@ -15,6 +15,7 @@ from arraybandits.estimators.covariance import Covariance
 from arraybandits.estimators.reading import Regressor
 from arraybandits.estimators.state import State
 from arraybandits.inference.batch import Batch, Pool
+from arraybandits.inference.conjugate import Update
 from arraybandits.inference.decay import with_enough_prior
 from arraybandits.inference.forgetting import UniformRule
 from arraybandits.inference.merging import merge_gaussians
@@ -65,6 +66,13 @@ class LinearModel(Regressor, Estimator):
     def _update(
         self, gaussian: Gaussian, extra: Any, batch: Batch | Pool
     ) -> tuple[Gaussian, Any]: ...
+
+    def _noise_precision(self) -> float | None:
+        """If an update is nothing but ``condition``, with what noise precision."""
+        return None
+
+    def _extra_after(self, extra: Any, update: Update) -> Any:
+        return extra
 
     def _response(self, extra: Any) -> Response:
         return _IDENTITY

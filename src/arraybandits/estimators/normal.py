@@ -75,5 +75,8 @@ class NormalRegressor(LinearModel):
             self.beta, "beta"
         )  # A standard deviation of 10,000 times the noise's.
 
+    def _noise_precision(self) -> float | None:
+        return None if self.forgetting else positive(self.beta, "beta")
+
     def _update(self, gaussian: Gaussian, extra: Any, batch: Batch | Pool) -> tuple[Gaussian, Any]:
         return condition(gaussian, batch, positive(self.beta, "beta")).gaussian, None

@@ -9,7 +9,7 @@ from arraybandits.backend.precision import Prior
 from arraybandits.estimators.covariance import Covariance
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.inference.batch import Batch, Pool
-from arraybandits.inference.conjugate import condition
+from arraybandits.inference.conjugate import Update, condition
 from arraybandits.inference.forgetting import ForgettingRule, UniformRule
 from arraybandits.inference.predictive import Response
 from arraybandits.inputs.parameters import dtype_name, positive
@@ -105,9 +105,15 @@ class NormalInverseGammaRegressor(LinearModel):
     def _update(
         self, gaussian: Gaussian, extra: Noise, batch: Batch | Pool
     ) -> tuple[Gaussian, Noise]:
+        update = condition(gaussian, batch, 1.0, with_misfit=True)
+        return update.gaussian, self._extra_after(extra, update)
+
+    def _noise_precision(self) -> float | None:
+        return None if self.forgetting else 1.0
+
+    def _extra_after(self, extra: Noise, update: Update) -> Noise:
         a, b, prior_a = extra
-        gaussian, misfit, total_weight = condition(gaussian, batch, 1.0, with_misfit=True)
-        return gaussian, (a + total_weight / 2, b + misfit / 2, prior_a)
+        return a + update.total_weight / 2, b + update.misfit / 2, prior_a
 
     def _decay_extra(self, extra: Noise, factor: float) -> Noise:
         a, b, prior_a = extra

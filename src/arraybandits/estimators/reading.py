@@ -67,7 +67,9 @@ class Reader(Holder):
         """
         return self._compare(X, comparison.wins, samples, reward_function, per_row)
 
-    def expected_loss(self, X: Any, *, samples: int = 10_000, reward_function: Any = None) -> Array:
+    def expected_loss(
+        self, X: Any, *, samples: int = 10_000, reward_function: Any = None, **per_row: Any
+    ) -> Array:
         """The mean reward that each row is expected to lose to the best, estimated likewise."""
         return self._compare(X, comparison.losses, samples, reward_function, per_row)
 

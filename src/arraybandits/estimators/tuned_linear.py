@@ -83,6 +83,9 @@ class TunedLinearModel(LinearModel):
     def _decay_extra(self, extra: Any, factor: float) -> Any:
         return extra[0], *Tally(*extra[1:]).decayed(factor)
 
+    def _noise_precision(self) -> None:
+        return None
+
     def _can_pool(self) -> bool:
         return False
 

@@ -77,7 +77,7 @@ def tuned(
         scouted = _climbed(gaussian, tally, with_noise, 0.0, _SCOUTING_STEPS, tol)
         if scouted[1].log_alpha < best[1].log_alpha - 1.0:
             other = _climbed(*scouted, with_noise, strength, n_iter, tol)
-            best = max(best, other, key=lambda found: _log_posterior(*found, strength))
+            best = max(best, other, key=lambda found: _log_posterior(found[0], found[1], strength))
     return best[0], best[1]._replace(n_tuned=tally.n_rows)
 
 

@@ -46,10 +46,6 @@ class Scalars:
         return math.inf if x > 709.0 else math.exp(x)
 
     @staticmethod
-    def expit(x: float) -> float:
-        return 0.0 if x < -709.0 else 1.0 / (1.0 + math.exp(-x))
-
-    @staticmethod
     def dot(x: float, y: float) -> float:
         return x * y
 
@@ -102,7 +98,7 @@ class Bernoulli(Likelihood):
         if not 0.0 <= low <= high <= 1.0:
             outside = low if low < 0.0 else high
             raise ValueError(f"y must lie in [0, 1] for the logit link, but contains {outside:g}")
-        self.ops, self._weights = ops, weights
+        self.ops, self._weights, self._largest_eta = ops, weights, -math.log(ops.tiny) - 1.0
         self._successes, self._failures = weights * targets, weights * (1.0 - targets)
 
     @staticmethod
@@ -143,7 +139,9 @@ class Bernoulli(Likelihood):
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         # Both tails are computed directly, since 1 − p has no digits left when p is near 1.
-        p, q = self.ops.expit(eta), self.ops.expit(-eta)
+        odds = self.ops.exp(self.ops.at_most(eta, self._largest_eta))
+        q = 1.0 / (1.0 + odds)
+        p = odds * q
         return self._successes * q - self._failures * p, self._weights * p * q
 
 

@@ -30,6 +30,8 @@ class Space(Protocol):
     ops: Any
     eta: Array
     safe_move: float
+    #: Whether each step is that of the exact Hessian.
+    is_newton: bool
 
     def direction(self, slope: Array, curvature: Array) -> tuple[Array, float, float]:
         """Choose a step.
@@ -46,7 +48,7 @@ def find_mode(
     space: Space, likelihood: Likelihood, n_iter: int | None, tol: float, line_search: bool
 ) -> Array:
     """Move ``space`` to the mode, or by ``n_iter`` steps, and return the curvature to keep."""
-    ops, previous = space.ops, math.inf
+    ops, previous, rest = space.ops, math.inf, max(_AT_REST, 4 * space.ops.eps**0.5)
     if line_search:
         likelihood.tame()
     slope, curvature = likelihood.derivatives(space.eta)
@@ -63,11 +65,17 @@ def find_mode(
         slope, curvature = likelihood.derivatives(space.eta)
         if not (line_search or ops.largest(abs(slope)) < math.inf):
             break
+        # A true Newton step shrinks the decrement by at least its own distance, so the step that
+        # would only confirm the mode can be saved.
+        foreseen = (
+            space.is_newton and abs(decrement) ** 0.5 * distance <= 1e-4 * tol * space.safe_move
+        )
         # Near the mode the decrement falls fast, unless rounding is all that is left of it.
-        small, previous = decrement <= tol * tol or decrement > 0.9 * previous, decrement
-        if small and ops.largest(abs(move) / (1.0 + abs(space.eta))) <= max(
-            _AT_REST, 4 * ops.eps**0.5
-        ):
+        small, previous = (
+            foreseen or decrement <= tol * tol or decrement > 0.9 * previous,
+            decrement,
+        )
+        if small and (distance <= rest or ops.largest(abs(move) / (1.0 + abs(space.eta))) <= rest):
             if not likelihood.untame(space.eta):
                 return curvature
             slope, curvature = likelihood.derivatives(space.eta)

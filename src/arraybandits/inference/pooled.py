@@ -26,6 +26,8 @@ class PooledSpace:
     mean, in units where it bounds that weight's effect on any predictor.
     """
 
+    is_newton = True
+
     def __init__(self, gaussian: Gaussian, pool: Pool, family: type[Likelihood]) -> None:
         self.ops, self._prior, self._pool, self._family = gaussian.backend, gaussian, pool, family
         self._unit = pool.extent + self.ops.cast(pool.extent == 0.0)

@@ -18,7 +18,7 @@ from arraybandits.posteriors.gaussian import Gaussian, Row
 class ScalarSpace:
     """One row: the mean moves by a·Λ⁻¹x, and Newton's method runs on Python floats."""
 
-    ops, safe_move = Scalars, SAFE_MOVE
+    ops, safe_move, is_newton = Scalars, SAFE_MOVE, True
 
     def __init__(self, gaussian: Gaussian, row: Row) -> None:
         self._gaussian, self._row, self._variance = gaussian, row, row.variance
@@ -46,7 +46,7 @@ class ScalarSpace:
 class RowSpace:
     """A few rows: the mean moves by Λ⁻¹Xᵀa, and no Newton step touches the weights."""
 
-    safe_move = SAFE_MOVE
+    safe_move, is_newton = SAFE_MOVE, True
 
     def __init__(self, gaussian: Gaussian, rows: Rows) -> None:
         self.ops, self._block = gaussian.backend, Block(gaussian, rows)
@@ -82,7 +82,7 @@ class RowSpace:
 class WeightSpace:
     """Many rows: each Newton step factors the Hessian and solves with it."""
 
-    safe_move = SAFE_MOVE
+    safe_move, is_newton = SAFE_MOVE, True
 
     def __init__(self, gaussian: Gaussian, rows: Rows) -> None:
         self.ops, self._prior, self._rows = gaussian.backend, gaussian, rows
@@ -121,12 +121,13 @@ class PreconditionedSpace(WeightSpace):
     they make quick progress. The path differs from Newton's, but the mode is the same.
     """
 
+    is_newton = False
     _ROWS_PER_FEATURE = 48
 
     @staticmethod
     def pays(rows: Rows) -> bool:
         n_rows, width = rows.shape
-        return bool(width >= 32 and n_rows * width >= 2**15)
+        return bool(width >= 16 and n_rows * width >= 2**14)
 
     def __init__(self, gaussian: Gaussian, rows: Rows) -> None:
         super().__init__(gaussian, rows)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,11 @@ def take_rows(table: Any, rows: Any) -> Any:
     if table is None:
         return None
     if type(table) is np.ndarray:
-        return table[rows]
+        return (
+            table[rows]
+            if type(rows) is slice or not table.flags.c_contiguous
+            else table.take(rows, 0)
+        )
     if hasattr(table, "iloc"):
         return table.iloc[rows]
     if isinstance(table, list | tuple):
@@ -77,7 +82,8 @@ def _extended(row: Any, name: str, value: Any) -> Any:
 
 def exact_array(values: Sequence[Any]) -> Any:
     """A vector that gives the values back: NumPy alone would turn the 0 beside an "a" into "0"."""
-    if all(map(np.isscalar, values)) and (array := np.array(values)).tolist() == list(values):
+    scalars = all(issubclass(kind, Number | str | np.generic) for kind in set(map(type, values)))
+    if scalars and (array := np.array(values)).tolist() == list(values):
         return array
     return np.fromiter(values, object, len(values))
 

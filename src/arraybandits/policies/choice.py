@@ -47,12 +47,16 @@ def uniform_shares(beliefs: Beliefs) -> Array:
 
 def winners(beliefs: Beliefs, scores: Array) -> Array:
     backend = beliefs.backend
-    if beliefs.shape[0] == 1 and not backend.is_accelerator:  # Usually one arm is clearly ahead.
+    on_host = not backend.is_accelerator  # There, it is cheap to see that there are no ties.
+    if on_host and beliefs.shape[0] == 1:
         row = backend.to_numpy(masked(beliefs, scores))[0]
         best = float(row[winner := row.argmax()])
         if np.count_nonzero(row >= best - abs(best) * tie(backend)) == 1:
             return backend.indices([winner])
-    lots = backend.cast(leaders(beliefs, scores)) + beliefs.uniform(*beliefs.shape) * 0.5
+    tied = leaders(beliefs, scores)
+    if on_host and np.count_nonzero(flags := backend.to_numpy(tied)) == beliefs.shape[0]:
+        return backend.indices(flags.argmax(axis=1))
+    lots = backend.cast(tied) + beliefs.uniform(*beliefs.shape) * 0.5
     return beliefs.xp.argmax(lots, axis=-1)
 
 

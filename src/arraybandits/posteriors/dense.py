@@ -265,12 +265,18 @@ class FullPrecision(DensePrecision):
     """A matrix and its factor. The matrix is the record, so rounding does not build up."""
 
     def __init__(
-        self, backend: Backend, prior: Prior, share: float, matrix: Array, lower: Array
+        self,
+        backend: Backend,
+        prior: Prior,
+        share: float,
+        matrix: Array,
+        lower: Array,
+        pivot: float | None = None,
     ) -> None:
         super().__init__(backend, prior, share)
         self._matrix, self._lower = matrix, lower
         self._factor = backend.factor(lower)
-        self.pivot = smallest_pivot(lower, backend.diagonal(matrix), backend)
+        self.pivot = pivot or smallest_pivot(lower, backend.diagonal(matrix), backend)
 
     def whiten(self, rows: Array) -> Array:
         return self._factor.whiten(rows)

@@ -37,7 +37,9 @@ class Normal(NamedTuple):
         return self.scale
 
     def quantile(self, level: float) -> Array:
-        return self.location + self.scale * float(special.ndtri(level))
+        quantile = self.scale * float(special.ndtri(level))
+        quantile += self.location
+        return quantile
 
     def sample(self, rng: Any, size: int) -> Array:
         return self.backend.normal(rng, (size, *self.location.shape)) * self.scale + self.location
