@@ -26,15 +26,11 @@ def intervals(model, n_rows):
 
 def evaluation(method, n_rows):
     rng = np.random.default_rng(0)
-    target, predictions = (
-        special.softmax(rng.normal(size=(n_rows, 20)), axis=1),
-        rng.random((n_rows, 20)),
-    )
-    actions, rewards, propensities = (
-        rng.integers(20, size=n_rows),
-        rng.random(n_rows),
-        np.full(n_rows, 0.05),
-    )
+    target = special.softmax(rng.normal(size=(n_rows, 20)), axis=1)
+    predictions = rng.random((n_rows, 20))
+    actions = rng.integers(20, size=n_rows)
+    rewards = rng.random(n_rows)
+    propensities = np.full(n_rows, 0.05)
 
     def bare():
         logged = np.arange(n_rows), actions

@@ -98,10 +98,8 @@ def cases():
         name = f"{model}, one-row step, 100 groups"
         yield Case(name, partial(steps, model, 100), 3, small=True)
         yield Case(f"{name}, with decay", partial(steps, model, 100, decay=True), 3)
-        name, build = (
-            f"{model}, 50,000 rows over 10,000 groups",
-            partial(fits, model, 50_000, 10_000),
-        )
+        name = f"{model}, 50,000 rows over 10,000 groups"
+        build = partial(fits, model, 50_000, 10_000)
         yield Case(f"{name}, fit", build, 30)
         yield Case(f"{name}, fit and draw", partial(build, draw=True), 30)
     frames = partial(steps, "Normal", 20, convert=pd.DataFrame)

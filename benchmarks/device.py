@@ -15,12 +15,10 @@ from hashed import hashed_rows
 
 class Bench:
     def __init__(self, device, dtype, width, n_draws):
-        self.device, self.dtype, self.width, self.n_draws = (
-            torch.device(device),
-            dtype,
-            width,
-            n_draws,
-        )
+        self.device = torch.device(device)
+        self.dtype = dtype
+        self.width = width
+        self.n_draws = n_draws
         self.generator = torch.Generator(device).manual_seed(0)
 
     def normal(self, *shape):

@@ -67,10 +67,8 @@ def merge_error(n_workers=8, width=20):
             arraybandits.BayesianGLM(fit_intercept=True).fit(X[i::n_workers], y[i::n_workers])
             for i in range(n_workers)
         )
-        merged, whole = (
-            arraybandits.merge(parts),
-            arraybandits.BayesianGLM(fit_intercept=True).fit(X, y),
-        )
+        merged = arraybandits.merge(parts)
+        whole = arraybandits.BayesianGLM(fit_intercept=True).fit(X, y)
         errors = abs(
             np.r_[merged.coef_ - whole.coef_, merged.intercept_ - whole.intercept_]
         ) / np.sqrt(np.diag(whole.cov_.covariance))

@@ -51,6 +51,15 @@ def steps(model, kind, learned, batch=1):
     )
 
 
+def reads(method, n_rows, *args):
+    X, y = hashed_rows("one-hot", 50_000 + n_rows)
+    sides = []
+    for library, table in ((arraybandits, X), (bayesianbandits, csc_array(X))):
+        model = library.BayesianGLM(sparse=True).fit(table[:50_000], y[:50_000])
+        sides.append(Side(partial(getattr(model, method), table[50_000:], *args)))
+    return sides
+
+
 def fits(kind, n_rows):
     X, y = hashed_rows(kind, n_rows)
     converged = bayesianbandits.LaplaceApproximator(n_iter=100)
@@ -109,10 +118,19 @@ def cases():
             yield Case(f"{label}, {name}", build, target if stated else None, small=n_rows == 1000)
     for name, (kind, _, target) in ADAPTIVE.items():
         if kind in ("Normal", "Logit") and name != "Sift":  # The peer has no sparse Sift.
-            # The peer's sparse R-VGA and empirical Bayes take minutes to fit more rows.
+            # These fit in many rounds, so they start from fewer rows.
             n_rows = 5000 if name.startswith(("R-VGA", "Empirical")) else 50_000
             build = partial(steps, name, "one-hot", n_rows)
             yield Case(f"{name}, one-row step, {n_rows:,} one-hot rows", build, target)
+    for method, n_rows, *size in (
+        ("predict", 1),
+        ("predict", 30_000),
+        ("sample", 45, 1000),
+        ("sample", 3000, 100),
+        ("sample_marginal", 700, 1),
+    ):
+        name = f"Logit, {method}, {n_rows:,} one-hot rows" + "".join(f", size {s:,}" for s in size)
+        yield Case(name, partial(reads, method, n_rows, *size))
     yield Case("Shared logit agent, 256 rows over 30 arms", shared_sparse, 10)
 
 

@@ -20,9 +20,9 @@ class Triangle:
 
     @staticmethod
     def solve(matrix, rows):
-        return (
-            xp.linalg.solve(matrix, rows) if rows.ndim == 1 else xp.linalg.solve(matrix, rows.T).T
-        )
+        if rows.ndim == 1:
+            return xp.linalg.solve(matrix, rows)
+        return xp.linalg.solve(matrix, rows.T).T
 
 
 @register_backend

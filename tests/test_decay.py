@@ -50,11 +50,9 @@ def test_the_priors_share_is_exact_down_to_the_floor_and_then_held(on, kind, ste
 
 
 def test_collinear_rows_under_endless_decay(on):
-    X, model, steps = (
-        on([[1, 1, 0], [1, 0, 1]]),
-        on.model(ab.NormalRegressor),
-        long_run(on, 100_000),
-    )
+    X = on([[1, 1, 0], [1, 0, 1]])
+    model = on.model(ab.NormalRegressor)
+    steps = long_run(on, 100_000)
     for step in range(steps):
         model.decay(decay_rate=0.9)
         level = 5.0 if step > steps - 300 else 1.0

@@ -42,10 +42,8 @@ def update(place, model, *shard):
 
 @pytest.fixture(scope="module")
 def ranks(tmp_path_factory):
-    store, context = (
-        tmp_path_factory.mktemp("ranks") / "store",
-        multiprocessing.get_context("spawn"),
-    )
+    store = tmp_path_factory.mktemp("ranks") / "store"
+    context = multiprocessing.get_context("spawn")
     processes = [ProcessPoolExecutor(1, context) for _ in range(RANKS)]
     for joined in [process.submit(join, rank, store) for rank, process in enumerate(processes)]:
         joined.result(120)

@@ -39,10 +39,8 @@ def test_the_mode_is_reached_in_any_units(on, x, y):
 def test_batches_that_meet_new_columns(on, rng):
     X, y = one_hot(rng, 300, 2000), rng.integers(2, size=300) * 1.0
     batches = [(on.sparse(X[i : i + 70]), on(y[i : i + 70])) for i in range(0, 300, 70)]
-    model, expected = (
-        make(on, "logit").fit_batches(batches),
-        make(on, "logit").fit(on.sparse(X), on(y)),
-    )
+    model = make(on, "logit").fit_batches(batches)
+    expected = make(on, "logit").fit(on.sparse(X), on(y))
     on.close(model.coef_, on.host(expected.coef_), atol=1e-6)
 
 

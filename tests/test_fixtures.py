@@ -58,10 +58,8 @@ def test_estimators(on, name):
 
 
 def test_an_agent(on):
-    loaded, expected = (
-        ab.load(FOLDER / "agent.ab", on(X), reward_function=lambda draws: draws**0.5),
-        agent(),
-    )
+    loaded = ab.load(FOLDER / "agent.ab", on(X), reward_function=lambda draws: draws**0.5)
+    expected = agent()
     assert loaded.policy == expected.policy
     assert loaded.rng.random() == expected.rng.random()
     for arm in expected.arms:

@@ -61,11 +61,9 @@ def test_regression_follows_the_formula(on, rng, rule, width):
 
 @every_rule
 def test_the_glm_follows_the_formula(on, rng, rule):
-    model, mean, precision = (
-        on.model(ab.BayesianGLM, forgetting=RULES[rule](0.9)),
-        np.zeros(9),
-        np.eye(9),
-    )
+    model = on.model(ab.BayesianGLM, forgetting=RULES[rule](0.9))
+    mean = np.zeros(9)
+    precision = np.eye(9)
     for X, y in stream(rng, 9, [1, 3, 1, 20, 1, 2]):
         model.partial_fit(on(X), on(y))
         precision, weights = forgotten(rule, 0.9, precision, X, 1)
@@ -114,10 +112,8 @@ def test_decay_takes_a_rule(on):
 @every_rule
 @pytest.mark.parametrize("weight", [0, 1])
 def test_long_runs_stay_finite(on, rule, weight):
-    X, model = (
-        on([[1, 1, 0, 0], [1, 0, 1, 0]]),
-        on.model(ab.NormalRegressor).fit(on([[0, 0, 0, 1]]), on([4])),
-    )
+    X = on([[1, 1, 0, 0], [1, 0, 1, 0]])
+    model = on.model(ab.NormalRegressor).fit(on([[0, 0, 0, 1]]), on([4]))
     model.forgetting = RULES[rule](0.3)
     for step in range(700):
         model.partial_fit(X[step % 2 : step % 2 + 1, :], on([5 + step % 2]), on([weight]))

@@ -42,10 +42,8 @@ def test_on_policy_clicks_get_wilsons_interval(clicks):
 def test_intervals_cover_the_truth(rng, method, rate, n_rows, sharpness):
     quality = rng.normal(size=(20, 5))
     means = quality * 3 + 10 if rate is None else rate * special.expit(quality) * 2
-    logging, target = (
-        special.softmax(rng.normal(size=(20, 5)), axis=1),
-        special.softmax(sharpness * quality, axis=1),
-    )
+    logging = special.softmax(rng.normal(size=(20, 5)), axis=1)
+    target = special.softmax(sharpness * quality, axis=1)
     truth, covered, widths, values = (target * means).sum() / 20, 0, [], []
     for _ in range(500):
         context = rng.integers(20, size=n_rows)

@@ -17,15 +17,11 @@ def test_a_mean_and_a_precision_for_each_feature(on, rng, n_rows, intercept, vec
     X, y = glm_data(rng, "logit", n_rows, 60)
     mean, alpha = (rng.normal(size=60) / 9, rng.uniform(1, 9, 60)) if vector else (0.1, 2.0)
     options = {"alpha": alpha, "prior_mean": mean, "fit_intercept": intercept}
-    design, full_mean = (
-        np.column_stack([X, np.ones(n_rows)])[:, : 60 + intercept],
-        np.append(np.full(60, mean), 0)[: 60 + intercept],
-    )
+    design = np.column_stack([X, np.ones(n_rows)])[:, : 60 + intercept]
+    full_mean = np.append(np.full(60, mean), 0)[: 60 + intercept]
     for kind, weak in ((ab.NormalRegressor, 1e-8), (ab.BayesianGLM, 0.01)):
-        model, prior = (
-            on.model(kind, **options).fit(on(X), on(y)),
-            np.diag(np.append(np.full(60, alpha), weak)[: 60 + intercept]),
-        )
+        model = on.model(kind, **options).fit(on(X), on(y))
+        prior = np.diag(np.append(np.full(60, alpha), weak)[: 60 + intercept])
         weights, precision = laplace(design, y, "logit", full_mean, prior)
         if kind is ab.NormalRegressor:
             truth = Ridge(full_mean, prior).update(design, y)

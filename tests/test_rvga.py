@@ -25,10 +25,8 @@ def test_slope_and_curvature_match_their_averages(on, rng, n_rows, average):
     if average == "log":
         response = curvature = np.exp(spread) @ WEIGHTS
     elif average == "nodes":
-        response, curvature = (
-            special.expit(spread) @ WEIGHTS,
-            special.expit(spread) * special.expit(-spread) @ WEIGHTS,
-        )
+        response = special.expit(spread) @ WEIGHTS
+        curvature = special.expit(spread) * special.expit(-spread) @ WEIGHTS
     else:
         shrink = (1 + np.pi * variance / 8) ** -0.5
         response = special.expit(shrink * eta)

@@ -44,10 +44,8 @@ def test_draws_are_joint_over_arms_and_independent_over_contexts(on, kind):
 
 def test_thompson_matches_the_posterior_of_the_difference(on, rng):
     X, y = rng.normal(size=(6, 3)), rng.normal(size=6)
-    agent, truth = (
-        shared(make(on, "normal").fit(on(X), on(y)), (0, 1)),
-        Ridge.standard(3).update(X, y),
-    )
+    agent = shared(make(on, "normal").fit(on(X), on(y)), (0, 1))
+    truth = Ridge.standard(3).update(X, y)
     expected = special.ndtr(truth.mean[2] / truth.covariance[2, 2] ** 0.5)
     assert np.mean(agent.pull(on(rng.normal(size=(5000, 2))))) == pytest.approx(expected, abs=0.03)
 

@@ -22,11 +22,9 @@ def test_a_stream_that_keeps_meeting_new_columns(on, rng, pattern):
     model = on.model(ab.NormalInverseGammaRegressor, mu=0.5, lam=2.0, a=1, b=1, random_state=0)
     truth = Ridge(np.full(900, 0.5), 2 * np.eye(900))
     for n_rows in [1, 2, 1, 30, 30, 1, 700, 1, 9, 400, 1, 1, 20]:
-        X, y, weights = (
-            PATTERNS[pattern](rng, n_rows, 900),
-            rng.normal(size=n_rows),
-            rng.random(n_rows),
-        )
+        X = PATTERNS[pattern](rng, n_rows, 900)
+        y = rng.normal(size=n_rows)
+        weights = rng.random(n_rows)
         model.partial_fit(on.sparse(X), on(y), on(weights)).decay(decay_rate=0.9)
         truth.update(X.toarray(), y, weights).decay(0.9)
         on.close(model.coef_, truth.mean, atol=1e-11)
@@ -151,8 +149,9 @@ def test_cost_follows_the_columns_seen(on, rng, kind):
     size = work(2**40)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert size < 200_000
-    assert peak < 20e6
+    fill = 10 if kind == "sift" else 1  # It links all 400 columns seen to each other.
+    assert size < 200_000 * fill
+    assert peak < 20e6 * fill
 
 
 @pytest.mark.only("numpy")

@@ -39,10 +39,8 @@ def test_heavy_tails_have_no_standard_deviation(on):
 @pytest.mark.parametrize("deviation", [1e-4, 0.5, 1.9, 2.1, 50])
 @pytest.mark.parametrize("mean", [0, -6, 9])
 def test_logit(on, mean, deviation):
-    model, eta = (
-        on.model(ab.BayesianGLM, deviation**-2, prior_mean=mean),
-        stats.norm(-abs(mean), deviation),
-    )
+    model = on.model(ab.BayesianGLM, deviation**-2, prior_mean=mean)
+    eta = stats.norm(-abs(mean), deviation)
     z = np.linspace(-12, 12, 200_001)
     values, weights = special.expit(eta.mean() + deviation * z), special.softmax(-(z**2) / 2)
     on.close(
@@ -68,10 +66,8 @@ def test_grouped_models(on):
 @every_model
 def test_intervals_hold_their_share_of_the_draws(on, kind):
     model, X = trained(on, kind, random_state=0), on(rows(6)[0].reshape(2, 3, 8) / 2)
-    (lower, upper), draws = (
-        map(on.host, model.predict_interval(X, 0.7)),
-        on.host(model.sample(X, 10_000)),
-    )
+    lower, upper = map(on.host, model.predict_interval(X, 0.7))
+    draws = on.host(model.sample(X, 10_000))
     np.testing.assert_allclose(((lower < draws) & (draws < upper)).mean(axis=0), 0.7, atol=0.025)
     np.testing.assert_allclose(on.host(model.predict(X, True)[1]), draws.std(axis=0), rtol=0.15)
     with pytest.raises(ValueError, match=r"level must be in \(0, 1\)"):

@@ -12,10 +12,8 @@ WIDTH = 400_000  # A square matrix of this side would take over a terabyte.
 
 def embedded(rng, n_rows, rank=12):
     """Wide rows, their coordinates in a small orthonormal basis, and that basis."""
-    basis, small = (
-        np.linalg.qr(rng.normal(size=(WIDTH, rank)))[0].T,
-        rng.normal(size=(n_rows, rank)),
-    )
+    basis = np.linalg.qr(rng.normal(size=(WIDTH, rank)))[0].T
+    small = rng.normal(size=(n_rows, rank))
     return small @ basis, small, basis
 
 

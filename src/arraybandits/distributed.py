@@ -142,12 +142,8 @@ def _proposal(model: Estimator, ranks: _Ranks, X: Any, y: Any, weights: Any) -> 
         return model._state
     columns = kinds.pop()
     width = columns.width
-    if not (
-        isinstance(model, LinearModel)
-        and model._can_stack()
-        and model._can_pool()
-        and sum(counts) > width
-    ):
+    many_dense_rows = sum(counts) > width and model._can_stack()
+    if not (many_dense_rows and isinstance(model, LinearModel) and model._can_pool()):
         shards = ranks.meet("rows", portable(X, y, weights, backend) if n_rows else None)
         return model._proposal(model._state, *joined(list(filter(None, shards)), backend), backend)
     if not n_rows:

@@ -97,11 +97,9 @@ class Elimination:
         for level in levels:
             start, stop = stop, stop + len(level.chosen)
             # Wᵀ, with its columns in the final order.
-            data, indices, pointers = (
-                level.coupling.data,
-                level.coupling.indices,
-                level.coupling.indptr,
-            )
+            data = level.coupling.data
+            indices = level.coupling.indices
+            pointers = level.coupling.indptr
             columns = (positions[level.rest] - stop).astype(indices.dtype)[indices]
             coupling = csr_array((data, columns, pointers), shape=level.coupling.shape)
             scale = backend.asarray(level.pivots[:, None] ** -0.5)

@@ -97,22 +97,18 @@ class LinearBank:
     def _stack(self, column: int, gaussian: Gaussian, scale: float) -> None:
         backend, width = gaussian.backend, gaussian.base.size
         if self._roots is None:
-            self._means, self._identity = (
-                backend.zeros(len(self.learners), width),
-                backend.eye(width),
-            )
+            self._means = backend.zeros(len(self.learners), width)
+            self._identity = backend.eye(width)
             self._roots = backend.zeros(len(self.learners) * width, width)
         self._means[column, :], root = gaussian.project(self._identity)
-        self._roots[column * width : (column + 1) * width, :] = root.T * (
-            scale / gaussian.scale**0.5
-        )
+        scale *= gaussian.scale**-0.5
+        self._roots[column * width : (column + 1) * width, :] = root.T * scale
         del self.stale[column]
 
     def _stacked_moments(self, design: Array, backend: Backend) -> tuple[Array, Array]:
         shape, blocks = (*self._means.shape, -1), []
-        for part in slices(
-            design.shape[0], max(64, backend.workspace // 64 // self._roots.shape[0])
-        ):
+        in_cache = max(64, backend.workspace // 64 // self._roots.shape[0])
+        for part in slices(design.shape[0], in_cache):
             # With the contexts along the last axis, the sums of squares run in long strides.
             roots = backend.xp.reshape(self._roots @ design[part, :].T, shape)
             blocks.append(backend.row_norms(roots.mT))

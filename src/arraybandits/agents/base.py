@@ -108,9 +108,9 @@ class BaseAgent(Decider):
                 factors, backend.indices(positions)[:, None], axis=1
             )
             factors = to_backend(factors[:, 0], home)
-            return (
-                factors if weights is None else factors * as_weights(weights, len(positions), home)
-            )
+            if weights is None:
+                return factors
+            return factors * as_weights(weights, len(positions), home)
 
     def _decay(self, contexts_for: Callable[[Arm], Any], options: dict[str, Any]) -> None:
         with self._lock:

@@ -79,12 +79,10 @@ class Decider(Lineup):
             return choice.ranking(part, scores, top_k)
 
         with backend.scope():
-            shape = (0,) if top_k is None else (0, min(top_k, n_arms))
-            indices = (
-                beliefs.in_parts(choose, self._depth(X))
-                if n_contexts
-                else backend.indices(np.zeros(shape))
-            )
+            if n_contexts:
+                indices = beliefs.in_parts(choose, self._depth(X))
+            else:
+                indices = backend.indices(np.zeros(0 if top_k is None else (0, min(top_k, n_arms))))
             valid = audit.passed
             if available is not None:
                 columns = indices[:, None] if top_k is None else indices
@@ -92,9 +90,7 @@ class Decider(Lineup):
                 valid = valid & (chosen[:, 0] if top_k is None else chosen)
             if valid is not True:
                 indices = backend.xp.where(valid, indices, backend.xp.full_like(indices, n_arms))
-        self._thread.decision = Decision(
-            self._arms, indices, not self.contextual, beliefs.available
-        )
+        self._thread.decision = Decision(self._arms, indices, not self.contextual, available)
         return indices, backend
 
     def _scores(self, beliefs: AgentBeliefs, audit: Audit) -> Array:

@@ -104,12 +104,10 @@ class Lineup(Stateful):
         new = [arm for arm in arms if id(arm) not in known]
         self._welcome(new)
         self._govern(new)
-        self._arms, self._positions, self._tokens, self._roster = (
-            arms,
-            positions,
-            (*positions,),
-            None,
-        )
+        self._arms = arms
+        self._positions = positions
+        self._tokens = (*positions,)
+        self._roster = None
 
     def _welcome(self, arms: Sequence[Arm]) -> None:
         for arm in arms:
@@ -126,9 +124,9 @@ class Lineup(Stateful):
     def _roster_for_learning(self) -> Roster:
         """Its banks may be stale, which only a decision would notice."""
         roster = self._roster
-        return (
-            roster if roster and roster.home and roster.has_same_arms() else self._current_roster()
-        )
+        if roster and roster.home and roster.has_same_arms():
+            return roster
+        return self._current_roster()
 
     def _current_roster(self) -> Roster:
         if self._roster is None or not (self._roster.has_same_arms() and self._roster.refresh()):

@@ -94,10 +94,8 @@ class LipschitzContextualAgent(ContextualAgent):
         else:
             blocks = []
             for part in slices(len(chosen), 2**16 // len(tokens)):
-                count, every = (
-                    part.stop - part.start,
-                    self._featurized(self._arms, take_rows(X, part)),
-                )
+                count = part.stop - part.start
+                every = self._featurized(self._arms, take_rows(X, part))
                 blocks.append(take_rows(every, chosen[part] * count + np.arange(count)))
             rows = stack_rows(blocks)
         return roster.learners, [(as_seen_by_innermost(self._learner, rows), y, weights)]

@@ -51,9 +51,9 @@ class _Pipeline:
             result = attribute(*args, **kwargs)
             return self if result is self._last else result
 
-        return (
-            call if inspect.ismethod(attribute) or isinstance(self._last, _Pipeline) else attribute
-        )
+        if inspect.ismethod(attribute) or isinstance(self._last, _Pipeline):
+            return call
+        return attribute
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):

@@ -238,10 +238,8 @@ class Backend(ABC):
 
     def quantile(self, draws: Array, level: float) -> Array:
         """Along the first axis, with linear interpolation."""
-        ordered, (below, beyond) = (
-            self.xp.sort(draws, axis=0, stable=False),
-            divmod(level * (draws.shape[0] - 1), 1),
-        )
+        ordered = self.xp.sort(draws, axis=0, stable=False)
+        below, beyond = divmod(level * (draws.shape[0] - 1), 1)
         low = ordered[int(below), ...]
         return low + (ordered[int(below) + 1, ...] - low) * beyond if beyond else low
 

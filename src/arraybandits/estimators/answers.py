@@ -27,6 +27,10 @@ def point_and_deviation(predictive: Predictive, rng: Any, size: int) -> tuple[Ar
     return predictive.point(), predictive.marginals().deviation()
 
 
+def prediction(with_deviation: bool) -> Answer:
+    return point_and_deviation if with_deviation else point
+
+
 def interval(level: float) -> Answer:
     tail = (1.0 - parameters.level(level, "level")) / 2
 

@@ -76,9 +76,7 @@ class GammaRegressor(Regressor, GroupedModel):
 
     def predict(self, X: Any, return_std: bool = False, *, exposure: Any = None) -> Array:
         """The posterior mean of each row's rate, times its exposure."""
-        return self._read(
-            X, answers.point_and_deviation if return_std else answers.point, 0, exposure
-        )
+        return self._read(X, answers.prediction(return_std), 0, exposure)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, *, exposure: Any = None

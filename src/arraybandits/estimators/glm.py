@@ -101,9 +101,7 @@ class BayesianGLM(LinearModel):
 
     def predict(self, X: Any, return_std: bool = False, *, offset: Any = None) -> Array:
         """The response at the posterior mean of the weights, of shape ``(n_rows,)``."""
-        return self._read(
-            X, answers.point_and_deviation if return_std else answers.point, 0, offset
-        )
+        return self._read(X, answers.prediction(return_std), 0, offset)
 
     def predict_interval(
         self, X: Any, level: float = 0.95, *, offset: Any = None

@@ -71,17 +71,13 @@ class GroupedModel(Estimator):
             return state or no_rows()
         weights = as_weights(weights, n_rows, backend)
         check_non_negative(weights, backend, "sample_weight")
-        weights, rows, age = (
-            backend.ones(n_rows) if weights is None else weights,
-            table.rows(keys),
-            start.age,
-        )
+        weights = backend.ones(n_rows) if weights is None else weights
+        rows = table.rows(keys)
+        age = start.age
         if (rule := self.forgetting) is not None:
             left, sizes = steps_left(keys.positions)
-            weights, age = (
-                weights * backend.asarray(float(rule.rate) ** left),
-                age + (1.0 - rule.rate),
-            )
+            weights = weights * backend.asarray(float(rule.rate) ** left)
+            age = age + (1.0 - rule.rate)
             rows = rule._age_groups(
                 rows, backend.asarray(float(rule.rate) ** sizes[:, None]), table
             )

@@ -155,9 +155,9 @@ class LinearModel(Regressor, Estimator):
 
     def _full_prior(self, n_features: int) -> tuple[Prior, Any]:
         prior, extra = self._prior(n_features)
-        return with_intercept(
-            prior, self._intercept_precision()
-        ) if self.fit_intercept else prior, extra
+        if self.fit_intercept:
+            prior = with_intercept(prior, self._intercept_precision())
+        return prior, extra
 
     def _predictive(self, backend: Backend, X: Any, per_row: Any = None) -> LinearPredictive:
         state, gaussian, rows = self._enter(self._state, backend, X)

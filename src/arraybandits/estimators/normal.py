@@ -71,9 +71,8 @@ class NormalRegressor(LinearModel):
         return diagonal_prior(n_features, self.prior_mean, self.alpha), None
 
     def _intercept_precision(self) -> float:
-        return 1e-8 * positive(
-            self.beta, "beta"
-        )  # A standard deviation of 10,000 times the noise's.
+        # A standard deviation of 10,000 times the noise's.
+        return 1e-8 * positive(self.beta, "beta")
 
     def _noise_precision(self) -> float | None:
         return None if self.forgetting else positive(self.beta, "beta")

@@ -34,7 +34,7 @@ class Reader(Holder):
 
         With ``return_std``, also return the posterior standard deviation of the mean response.
         """
-        return self._read(X, answers.point_and_deviation if return_std else answers.point)
+        return self._read(X, answers.prediction(return_std))
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Array, Array]:
         """The central posterior interval of each row's mean response, as ``(lower, upper)``.
@@ -85,10 +85,8 @@ class Reader(Holder):
             raise TypeError(f"{type(self).__name__} takes no argument {unknown.pop()!r}")
         samples, as_rewards = parameters.count(samples, "samples"), self._as_rewards(function)
         with self._lock, (backend := self._backend_for_reading(X)).scope():
-            predictive, rng = (
-                self._checked_predictive(backend, X, per_row.get(self._per_row)),
-                self._rng(backend),
-            )
+            predictive = self._checked_predictive(backend, X, per_row.get(self._per_row))
+            rng = self._rng(backend)
             n_rows = row_count(X) or no_rows()
 
             def draw(size: int) -> Array:

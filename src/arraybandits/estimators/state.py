@@ -165,10 +165,8 @@ class Holder(Stateful, BaseEstimator):  # type: ignore[misc]
         return header(self) | {"place": place, "state": self._state and self._export(self._state)}
 
     def _adopt(self, saved: dict[str, Any], place: Backend | None, checked: bool) -> None:
-        stream, (home, state) = (
-            Stream.restore(saved["stream"]),
-            self._revived(saved, place, checked),
-        )
+        stream = Stream.restore(saved["stream"])
+        home, state = self._revived(saved, place, checked)
         seeded = {} if stream.seed is None else {"random_state": stream.seed, "_stream": stream}
         self.__dict__.update(seeded, _home=home, _state=state, _revision=object())
 
@@ -185,9 +183,8 @@ class Holder(Stateful, BaseEstimator):  # type: ignore[misc]
         if not (place and saved["state"]):
             return place, None
         state = self._restore(saved["state"], place)
-        if checked and (found := self._meaning(state)) not in map(
-            self._meaning, (None, self._state)
-        ):
+        found = self._meaning(state)
+        if checked and found not in (self._meaning(None), self._meaning(self._state)):
             raise ValueError(f"the state has {found}, but this model has {self._meaning(None)}")
         return place, state
 

@@ -43,17 +43,15 @@ class TunedLinearModel(LinearModel):
         # As often as the precision is folded anyway; and before that, whenever the rows double.
         tally = Tally(*learned.extra[1:])
         due = min(tally.n_tuned, state.posterior.base.row_budget)
-        return (
-            self._tuned(learned, _ONLINE_ROUNDS) if tally.n_rows - tally.n_tuned >= due else learned
-        )
+        if tally.n_rows - tally.n_tuned >= due:
+            return self._tuned(learned, _ONLINE_ROUNDS)
+        return learned
 
     def _tuned(self, state: State, n_iter: int) -> State:
         strength = parameters.non_negative(self.hyperprior_strength, "hyperprior_strength")
         tol = max(parameters.non_negative(self.eb_tol, "eb_tol"), 1e3 * state.backend.eps)
-        n_iter, tally = (
-            min(n_iter, parameters.count(self.n_eb_iter, "n_eb_iter")),
-            Tally(*state.extra[1:]),
-        )
+        n_iter = min(n_iter, parameters.count(self.n_eb_iter, "n_eb_iter"))
+        tally = Tally(*state.extra[1:])
         if not tally.low < tally.high or not state.posterior.base.size:
             return state  # Constant targets would call for infinite precisions.
         gaussian, tally = tuned(state.posterior, tally, self._tunes_noise, strength, n_iter, tol)
@@ -69,15 +67,9 @@ class TunedLinearModel(LinearModel):
                 targets = targets[backend.to_numpy(batch.weights) > 0]
             low, high = float(targets.min(initial=low)), float(targets.max(initial=high))
         rows = tally.n_rows + batch.rows.shape[0]
-        return (
-            extra[0],
-            tally.misfit + misfit,
-            tally.weight + weight,
-            *tally[2:5],
-            rows,
-            tally.n_tuned,
-            low,
-            high,
+        misfit, weight = tally.misfit + misfit, tally.weight + weight
+        return extra[0], *tally._replace(
+            misfit=misfit, weight=weight, n_rows=rows, low=low, high=high
         )
 
     def _decay_extra(self, extra: Any, factor: float) -> Any:

@@ -12,6 +12,8 @@ from arraybandits.inference.forgetting import ForgettingRule
 from arraybandits.inputs import parameters
 from arraybandits.posteriors.gaussian import Gaussian
 
+_MOST_LINKED = 4096
+
 
 @dataclass(frozen=True)
 class FeatureWiseForgetting(ForgettingRule):
@@ -73,7 +75,7 @@ class SiftForgetting(ForgettingRule):
         removed = (axes.T @ pulled) * (lost / strengths)[:, None] ** 0.5
         if (
             not base.is_canonical
-            and backend.largest(backend.cast(backend.xp.count_nonzero(removed, axis=1))) > 4096
+            and np.count_nonzero(backend.to_numpy(removed), 1).max() > _MOST_LINKED
         ):
             raise ValueError(
                 "SiftForgetting would fill in this sparse precision; use FeatureWiseForgetting"
@@ -88,9 +90,9 @@ class SiftForgetting(ForgettingRule):
         first = int(np.sum(on_host <= max(self.eps, on_host[-1] * len(on_host) * backend.eps)))
         if first == len(on_host):
             return None
-        return (
-            vectors[:, first:].T if tall else (vectors[:, first:] / values[first:] ** 0.5).T @ rows
-        )
+        if tall:
+            return vectors[:, first:].T
+        return (vectors[:, first:] / values[first:] ** 0.5).T @ rows
 
 
 DirectionalRule = FeatureWiseForgetting | SiftForgetting

@@ -22,10 +22,8 @@ def merge_gaussians(parts: Sequence[Gaussian], start: Gaussian) -> tuple[Gaussia
         for gaussian, sign in zip(everyone, signs, strict=True):
             gap = gaussian.mean - gaussian.base.from_features(mean)
             pull = gaussian.times(gap) * sign
-            total, distance = (
-                gaussian.base.to_features(pull) + total,
-                distance + backend.dot(gap, pull),
-            )
+            total = gaussian.base.to_features(pull) + total
+            distance = distance + backend.dot(gap, pull)
         return total, distance
 
     complete, mean = merged.complete(), everyone[0].coefficients()

@@ -71,10 +71,8 @@ def find_mode(
             space.is_newton and abs(decrement) ** 0.5 * distance <= 1e-4 * tol * space.safe_move
         )
         # Near the mode the decrement falls fast, unless rounding is all that is left of it.
-        small, previous = (
-            foreseen or decrement <= tol * tol or decrement > 0.9 * previous,
-            decrement,
-        )
+        small = foreseen or decrement <= tol * tol or decrement > 0.9 * previous
+        previous = decrement
         if small and (distance <= rest or ops.largest(abs(move) / (1.0 + abs(space.eta))) <= rest):
             if not likelihood.untame(space.eta):
                 return curvature

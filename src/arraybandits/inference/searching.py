@@ -48,10 +48,8 @@ class NewtonApproximator(ABC):
         offset: Array | None = None,
     ) -> GaussianPosterior:
         """One update on explicit arrays, for strategies that build on this one."""
-        backend, layout = (
-            backend_of(prior_mean, "float64"),
-            layout_for(issparse(on_host(prior_precision))),
-        )
+        backend = backend_of(prior_mean, "float64")
+        layout = layout_for(issparse(on_host(prior_precision)))
         with backend.scope():
             design = layout.read(X, backend)
             n_rows, width = design.shape
@@ -81,9 +79,8 @@ class NewtonApproximator(ABC):
                 return posterior
         likelihood = batch.likelihood(family, gaussian.base)
         if gaussian.has_room_for(n_rows):
-            if n_rows > 1 and (
-                posterior := self._attempt(RowSpace(gaussian, batch.rows), likelihood, batch.offset)
-            ):
+            few = RowSpace(gaussian, batch.rows) if n_rows > 1 else None
+            if few and (posterior := self._attempt(few, likelihood, batch.offset)):
                 return posterior
             if gaussian.base.is_wide:
                 raise badly_scaled(backend.to_numpy(backend.row_norms(batch.rows.T)) ** 2)

@@ -25,15 +25,11 @@ def condition_each(
     weights = backend.ones(rows.shape[0]) if weights is None else weights
     roots = (weights * backend.take(backend.asarray(noise_precisions), owners)) ** 0.5
     means = xp.stack([gaussian.mean for gaussian in gaussians])
-    rows, errors = (
-        rows * roots[:, None],
-        (targets - xp.vecdot(rows, backend.take(means, owners))) * roots,
-    )
+    errors = (targets - xp.vecdot(rows, backend.take(means, owners))) * roots
+    rows = rows * roots[:, None]
     # With the errors as a last column, one product gives both XᵀX and Xᵀe.
-    both, bounds = (
-        xp.concat([rows, errors[:, None]], axis=1),
-        pairwise([0, *np.cumsum(counts).tolist()]),
-    )
+    both = xp.concat([rows, errors[:, None]], axis=1)
+    bounds = pairwise([0, *np.cumsum(counts).tolist()])
     grams = xp.stack([both[start:stop, :-1].T @ both[start:stop, :] for start, stop in bounds])
     before = xp.stack([gaussian.precision_matrix() for gaussian in gaussians])
     matrices = before + grams[:, :, :-1]

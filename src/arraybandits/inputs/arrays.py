@@ -39,12 +39,8 @@ def as_floats(value: Any, backend: Backend, name: str) -> Array:
 
 def as_csr(X: Any, backend: Backend) -> Any:
     """X as a float64 CSR matrix on the host. It may share memory with X, and hold duplicates."""
-    if (
-        hasattr(X, "iloc")
-        and X.ndim == 2
-        and X.shape[1]
-        and all(getattr(kind, "fill_value", 1) == 0 for kind in X.dtypes)
-    ):
+    kinds = X.dtypes if hasattr(X, "iloc") and X.ndim == 2 else ()
+    if {getattr(kind, "fill_value", None) for kind in kinds} == {0}:
         X = X.sparse.to_coo()  # A pandas frame of sparse columns.
     if not issparse(X):
         X = backend.to_numpy(X) if is_native(X, backend, "X") else X

@@ -18,11 +18,9 @@ def take_rows(table: Any, rows: Any) -> Any:
     if table is None:
         return None
     if type(table) is np.ndarray:
-        return (
-            table[rows]
-            if type(rows) is slice or not table.flags.c_contiguous
-            else table.take(rows, 0)
-        )
+        if type(rows) is slice or not table.flags.c_contiguous:
+            return table[rows]
+        return table.take(rows, 0)
     if hasattr(table, "iloc"):
         return table.iloc[rows]
     if isinstance(table, list | tuple):
@@ -32,9 +30,9 @@ def take_rows(table: Any, rows: Any) -> Any:
     if not _is_device_array(table):
         return table[rows]
     backend = backend_of(table, "float64")
-    return (
-        table[rows, ...] if isinstance(rows, slice) else backend.take(table, backend.indices(rows))
-    )
+    if isinstance(rows, slice):
+        return table[rows, ...]
+    return backend.take(table, backend.indices(rows))
 
 
 def stack_rows(tables: Sequence[Any]) -> Any:
