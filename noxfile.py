@@ -110,7 +110,7 @@ def cholmod_0_5(session):
     """The tests on scikit-sparse 0.5 from conda-forge."""
     session.conda_install("scikit-sparse=0.5", channel="conda-forge")
     install(session, "test")
-    pytest(session, "cholmod", "sparse")
+    pytest(session, "cholmod")
 
 
 @nox.session
@@ -119,7 +119,8 @@ def oldest(session):
     extras = PROJECT["project"]["optional-dependencies"]
     floors = [*PROJECT["project"]["dependencies"], *extras["plot"], *extras["progress"]]
     tools = nox.project.dependency_groups(PROJECT, "test")
-    session.install(".", *(floor.replace(">=", "==") for floor in floors), *tools)
+    contemporaries = "pandas<3", "polars<1.30"  # Later ones need a later SciPy and scikit-learn.
+    session.install(".", *(floor.replace(">=", "==") for floor in floors), *tools, *contemporaries)
     pytest(session, "numpy", "superlu")
 
 

@@ -21,13 +21,18 @@ class Cholmod(HostFactor):
     def __init__(self, matrix: Any, backend: Backend) -> None:
         super().__init__(backend)
         factor = self._factor if hasattr(cholmod, "cho_factor") else self._factor_with_0_4
+        # With a unit diagonal, CHOLMOD does not take columns of unlike scale for a near singularity.
+        diagonal = matrix.diagonal()
+        self._scales = diagonal**-0.5
+        scaled = matrix.copy()
+        scaled.data *= self._scales[matrix.indices] * self._scales.repeat(np.diff(matrix.indptr))
         try:
-            self._order, pivots = factor(matrix.T)  # Symmetric, so this is its CSC form.
+            self._order, pivots = factor(scaled.T)  # Symmetric, so this is its CSC form.
         except cholmod.CholmodNotPositiveDefiniteError:
             self.pivots = np.zeros(matrix.shape[0])
             return
         self._positions = np.argsort(self._order)
-        self.pivots = pivots[self._positions]
+        self.pivots = pivots[self._positions] * diagonal
 
     def _factor(self, matrix: Any) -> tuple[Any, Any]:
         factor = cholmod.cho_factor(csc_array(matrix), lower=True, order="amd")
@@ -43,7 +48,7 @@ class Cholmod(HostFactor):
         return np.array(factor.P()), np.array(factor.D())
 
     def _whiten(self, columns: Any) -> Any:
-        return self._forward(np.asfortranarray(columns[self._order]))
+        return self._forward(np.asfortranarray((columns.T * self._scales).T[self._order]))
 
     def _unwhiten(self, columns: Any) -> Any:
-        return self._backward(np.asfortranarray(columns))[self._positions]
+        return (self._backward(np.asfortranarray(columns))[self._positions].T * self._scales).T
