@@ -8,7 +8,6 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from scipy import special
-from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
@@ -113,15 +112,13 @@ def test_tokens_in_a_column_stay_exact(tokens):
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_frames_through_an_encoder(on, frame):
     known = frame({"age": [1.0, 2.0], "ad": ["red", "blue"]})
-    encoder = make_column_transformer(
-        (OneHotEncoder(), ["ad"]), remainder="passthrough", sparse_threshold=1
-    )
+    encoder = OneHotEncoder()
     learner = ab.LearnerPipeline([("encode", encoder.fit(known))], make(on, "logit").to(on([0])))
     agent = shared(learner, ["red", "blue"], featurizer=ab.ArmColumnFeaturizer("ad"))
     X = frame({"age": [1.0] * 100})
     agent.update(X, [token == "blue" for token in agent.pull(X)])
     assert pickle.loads(pickle.dumps(agent)).pull(X).count("blue") > 95
-    assert tuple(learner.coef_.shape) == (3,)
+    assert tuple(learner.coef_.shape) == (4,)
 
 
 @pytest.mark.only("sparse")

@@ -21,7 +21,7 @@ class Cholmod(HostFactor):
     def __init__(self, matrix: Any, backend: Backend) -> None:
         super().__init__(backend)
         factor = self._factor if hasattr(cholmod, "cho_factor") else self._factor_with_0_4
-        # With a unit diagonal, CHOLMOD does not take columns of unlike scale for a near singularity.
+        # With a unit diagonal, CHOLMOD does not mistake unlike scales for a near singularity.
         diagonal = matrix.diagonal()
         self._scales = diagonal**-0.5
         scaled = matrix.copy()
