@@ -121,6 +121,7 @@ def oldest(session):
     tools = nox.project.dependency_groups(PROJECT, "test")
     contemporaries = "pandas<3", "polars<1.30"  # Later ones need a later SciPy and scikit-learn.
     session.install(".", *(floor.replace(">=", "==") for floor in floors), *tools, *contemporaries)
+    session.env["SCIPY_ARRAY_API"] = "1"  # Scikit-learn 1.6's checks do not import without it.
     pytest(session, "numpy", "superlu")
 
 

@@ -129,7 +129,7 @@ def cases():
         ("sample", 3000, 100),
         ("sample_marginal", 700, 1),
     ):
-        name = f"Logit, {method}, {n_rows:,} one-hot rows" + "".join(f", size {s:,}" for s in size)
+        name = f"Logit, {method}, {n_rows:,} × 2²⁰" + "".join(f", size {s:,}" for s in size)
         yield Case(name, partial(reads, method, n_rows, *size))
     yield Case("Shared logit agent, 256 rows over 30 arms", shared_sparse, 10)
 

@@ -185,3 +185,12 @@ def test_a_sparse_frame_is_never_made_dense(on, monkeypatch):
     frame = pd.get_dummies(pd.Series(list("abca")), sparse=True)
     monkeypatch.delattr(pd.core.generic.NDFrame, "__array__")
     on.close(make(on, "normal").to(on([0])).fit(frame, [1, 2, 3, 5]).coef_, [2, 1, 1.5])
+
+
+@pytest.mark.parametrize("width", [2**14, 2**30])
+def test_large_batches_number_their_columns_alike(on, rng, width):
+    columns, model = rng.integers(9000, size=(2, 6000, 1)), make(on, "normal").to(on([0]))
+    for part in columns:
+        model.partial_fit(from_columns(part, np.ones(part.shape), width), np.ones(6000).tolist())
+    counts, every = np.bincount(columns.ravel(), minlength=9000), np.arange(9000)[:, None]
+    on.close(model.predict(from_columns(every, np.ones(every.shape), width)), counts / (counts + 1))

@@ -17,8 +17,18 @@ class Coordinates:
     def __len__(self) -> int:
         return len(self.features)
 
-    def admit(self, features: Any) -> tuple["Coordinates", Any]:
+    def admit(self, features: Any, n_features: int) -> tuple["Coordinates", Any]:
         """Coordinates that include these features, and the coordinate of each."""
+        if len(features) > max(4096, n_features // 32):  # A table over all features now pays.
+            table = np.full(n_features, -1, np.int32 if n_features < 2**31 else np.int64)
+            table[self.features] = np.arange(len(self))
+            coordinates = table.take(features)
+            missing = np.flatnonzero(coordinates < 0)
+            new = np.sort(features.take(missing))
+            new = new[np.diff(new, prepend=-1) > 0]
+            admitted, table[new] = self._admit(new)
+            coordinates[missing] = table.take(features.take(missing))
+            return admitted, coordinates
         if len(features) > 4096:  # Sorted queries are kinder to the cache.
             distinct, positions = np.unique(features, return_inverse=True)
             admitted, coordinates = self._admit(distinct)

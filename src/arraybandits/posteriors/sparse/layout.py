@@ -52,7 +52,9 @@ class SparseLayout:
         matrix, mean = csr_array(given.precision), given.means(everything)
         untouched = np.isclose(matrix.diagonal(), share * prior.diagonal(everything), 1e-12, 0.0)
         untouched &= (mean == prior.means(everything)) & (np.diff(matrix.indptr) == 1)
-        features = Coordinates(features).admit(np.flatnonzero(~untouched))[0].features
+        features = (
+            Coordinates(features).admit(np.flatnonzero(~untouched), prior.n_features)[0].features
+        )
         precision = self._factored(setting, share, features, matrix[features][:, features])
         return precision, backend.asarray(mean[features])
 

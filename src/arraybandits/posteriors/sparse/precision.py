@@ -62,7 +62,7 @@ class SparsePrecision:
         if not issparse(design):  # A gradient reaches every feature, so its rows are dense.
             complete = self.complete()
             return complete, complete.from_features(design)
-        coordinates, columns = self._coordinates.admit(design.indices)
+        coordinates, columns = self._coordinates.admit(design.indices, self.prior.n_features)
         rows = as_narrow_csr(design.data, columns, design.indptr, len(coordinates))
         return self._over(coordinates), SparseRows(rows, self.backend)
 
