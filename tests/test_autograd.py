@@ -130,5 +130,5 @@ def test_a_head_is_refreshed_from_a_data_loader(on, capsys):
     with on.torch.device("cpu"):
         loader = data.DataLoader(data.TensorDataset(X, y), batch_size=16, shuffle=True)
         net[1].fit_batches(loader, transform=net[0], progress=True)
-    on.close(net[1].estimator.coef_, on.host(make(on, "logit").fit(net[0](X), y).coef_))
+    on.close(net[1].estimator.coef_, on.host(make(on, "logit").fit(net[0](X), y).coef_), atol=1e-9)
     assert "pass 2" in capsys.readouterr().err
