@@ -8,7 +8,7 @@ from arraybandits.backend.precision import Prior
 from arraybandits.estimators.glm import BayesianGLM
 from arraybandits.estimators.linear import LinearModel
 from arraybandits.estimators.state import State
-from arraybandits.estimators.tuned_linear import TunedLinearModel
+from arraybandits.estimators.tuned_linear import TunedLinearModel, tally_of
 from arraybandits.inference.approximator import PosteriorApproximator
 from arraybandits.inference.evidence import Tally, log_evidence
 from arraybandits.inference.forgetting import UniformRule
@@ -58,7 +58,7 @@ class EmpiricalBayesGLM(TunedLinearModel, BayesianGLM):
     def log_evidence_(self) -> float:
         """The Laplace approximation to the log marginal likelihood of all the data so far."""
         with self._lock, (state := self._fitted()).backend.scope():
-            return log_evidence(state.posterior, Tally(*state.extra[1:]))
+            return log_evidence(state.posterior, tally_of(state.extra))
 
     def _prior(self, n_features: int) -> tuple[Prior, Any]:
         return super()._prior(n_features)[0], (self.link, *Tally())
@@ -88,7 +88,7 @@ class EmpiricalBayesGLM(TunedLinearModel, BayesianGLM):
         backend, layout = state.backend, state.posterior.base.layout
         for _ in range(self.n_eb_iter):
             tuned = self._tuned(state, 3)
-            before, after = (Tally(*each.extra[1:]) for each in (state, tuned))
+            before, after = (tally_of(each.extra) for each in (state, tuned))
             if abs(after.log_alpha - before.log_alpha) <= self.eb_tol:
                 break
             prior = Gaussian.of_prior(layout.start(tuned.posterior.base.prior, backend))

@@ -15,6 +15,11 @@ from arraybandits.posteriors.gaussian import Gaussian
 _ONLINE_ROUNDS = 2
 
 
+def tally_of(extra: Any) -> Tally:
+    """The tally in a tuned model's ``extra``."""
+    return Tally(*extra[1:])
+
+
 class TunedLinearModel(LinearModel):
     """Its ``extra`` is the plain model's, followed by a ``Tally``."""
 
@@ -41,7 +46,7 @@ class TunedLinearModel(LinearModel):
         if state is None:
             return self._tuned_after_fit(learned, *data)
         # As often as the precision is folded anyway; and before that, whenever the rows double.
-        tally = Tally(*learned.extra[1:])
+        tally = tally_of(learned.extra)
         due = min(tally.n_tuned, state.posterior.base.row_budget)
         if tally.n_rows - tally.n_tuned >= due:
             return self._tuned(learned, _ONLINE_ROUNDS)
@@ -51,7 +56,7 @@ class TunedLinearModel(LinearModel):
         strength = parameters.non_negative(self.hyperprior_strength, "hyperprior_strength")
         tol = max(parameters.non_negative(self.eb_tol, "eb_tol"), 1e3 * state.backend.eps)
         n_iter = min(n_iter, parameters.count(self.n_eb_iter, "n_eb_iter"))
-        tally = Tally(*state.extra[1:])
+        tally = tally_of(state.extra)
         if not tally.low < tally.high or not state.posterior.base.size:
             return state  # Constant targets would call for infinite precisions.
         gaussian, tally = tuned(state.posterior, tally, self._tunes_noise, strength, n_iter, tol)
@@ -59,7 +64,7 @@ class TunedLinearModel(LinearModel):
 
     @staticmethod
     def _tallied(extra: Any, batch: Batch, backend: Backend, misfit: float, weight: float) -> Any:
-        tally = Tally(*extra[1:])
+        tally = tally_of(extra)
         low, high = tally.low, tally.high
         if not low < high:
             targets = backend.to_numpy(batch.targets)
@@ -73,7 +78,7 @@ class TunedLinearModel(LinearModel):
         )
 
     def _decay_extra(self, extra: Any, factor: float) -> Any:
-        return extra[0], *Tally(*extra[1:]).decayed(factor)
+        return extra[0], *tally_of(extra).decayed(factor)
 
     def _noise_precision(self) -> None:
         return None

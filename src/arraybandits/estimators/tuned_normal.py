@@ -7,7 +7,7 @@ from arraybandits.backend.precision import Prior
 from arraybandits.estimators.batches import Batches
 from arraybandits.estimators.normal import NormalRegressor
 from arraybandits.estimators.state import State
-from arraybandits.estimators.tuned_linear import TunedLinearModel
+from arraybandits.estimators.tuned_linear import TunedLinearModel, tally_of
 from arraybandits.inference.conjugate import condition
 from arraybandits.inference.evidence import Tally, log_evidence
 from arraybandits.inference.forgetting import UniformRule
@@ -70,7 +70,7 @@ class EmpiricalBayesNormalRegressor(TunedLinearModel, NormalRegressor):
     def log_evidence_(self) -> float:
         """The log marginal likelihood of all the data so far, at ``alpha_`` and ``beta_``."""
         with self._lock, (state := self._fitted()).backend.scope():
-            tally = Tally(*state.extra[1:])
+            tally = tally_of(state.extra)
             constant = tally.weight / 2 * math.log(_beta(state.extra) / math.tau)
             return log_evidence(state.posterior, tally) + constant
 
@@ -91,4 +91,4 @@ class EmpiricalBayesNormalRegressor(TunedLinearModel, NormalRegressor):
 
 
 def _beta(extra: Any) -> float:
-    return float(extra[0] * math.exp(Tally(*extra[1:]).log_beta))
+    return float(extra[0] * math.exp(tally_of(extra).log_beta))
